@@ -4,7 +4,7 @@
 //! in the newest message.
 
 use crate::base::duration::show;
-use crate::devices::{Device, Devices, Nature};
+use crate::devices::{Device, Devices, Nature, Setting};
 use crate::gate::Gate;
 use crate::language::Sentence;
 use crate::tools::{EVERY_DEVICE, MOST_DESCRIBED};
@@ -33,8 +33,26 @@ pub fn describe(device: &Device) -> String {
         .join("; ")
 }
 
+/// What `device_set` takes for the device, beyond what its description says of all.
+fn takes(device: &Device) -> String {
+    let options: Vec<&str> = device
+        .options()
+        .iter()
+        .map(|option| option.word())
+        .collect();
+    match (device.safe_setting(), device.range(), &device.dosing) {
+        (Some(Setting::Stop), ..) => "open, close, stop or percent open".into(),
+        (Some(_), Some(range), _) => format!("off or {range}, like \"20\" or \"20 over 2d\""),
+        (None, Some(range), _) => range.to_string(),
+        (.., Some(dosing)) => format!("also a quantity like 5{}", dosing.unit),
+        _ if device.owner.is_some() => "not to be set directly".into(),
+        _ => options.join(" or "),
+    }
+}
+
 fn entry(device: &Device) -> String {
     let meaning = match device.nature() {
+        _ if device.is_virtual() => "",
         Nature::Cover | Nature::Valve => "on is open",
         Nature::Lock if device.kind.is_output() => "on is locked",
         _ => "",
@@ -50,6 +68,7 @@ fn entry(device: &Device) -> String {
         &device.unit,
         meaning,
         &most,
+        &takes(device),
     ];
     let facts: Vec<&str> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
     format!("{} ({}) {}", device.id, facts.join(", "), describe(device))

@@ -35,13 +35,14 @@ fn as_command(step: &ScheduleStep) -> Command {
     }
 }
 
-/// `ID VALUE [for TIME]`, or several joined by `and`. That is a command whatever the language and the grammar.
+/// `ID VALUE [for TIME | over TIME]`, or several joined by `and`. That is a command whatever the language and the grammar.
 fn by_ids(text: &str, devices: &Devices) -> Option<Vec<ScheduleStep>> {
     let step = |part: &str| {
         let (device, value, hold) = match *part.split_whitespace().collect::<Vec<_>>().as_slice() {
             [device, value] => (device, value, None),
             [device, value, "for", hold] => (device, value, Some(duration::parse(hold).ok()?)),
-            _ => return None,
+            [device, ..] => (device, part.trim().split_once(' ')?.1.trim(), None),
+            [] => return None,
         };
         devices.by_id(device)?.parse_setting(value).ok()?;
         Some(ScheduleStep {

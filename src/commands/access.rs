@@ -4,6 +4,7 @@ use super::context::RequestContext;
 use super::error::Error;
 use super::executor::Executor;
 use super::spec::{Offer, Spec};
+use crate::devices::Device;
 use crate::policy::{Activity, AskedBy, Decision, Denial, Role, Sender};
 
 impl Executor {
@@ -41,7 +42,7 @@ impl Executor {
         match tool.offer {
             Offer::Always => true,
             Offer::WithDevices => !gate.devices().is_empty(),
-            Offer::WithOutputs => gate.devices().outputs().next().is_some(),
+            Offer::WithOutputs => gate.devices().settable().next().is_some(),
             Offer::WithPins => gate.wiring().has_pins(),
             Offer::WithBoards => gate.wiring().flashable().next().is_some(),
             Offer::WithRoutines => !self.routine_names().is_empty(),
@@ -112,11 +113,21 @@ pub fn check_automation(
     if automating.sets_outputs {
         executor.permits_tool(context, "device_set")?;
     }
-    let coded = automating
-        .outputs
-        .iter()
-        .find(|id| policy.otp.guards_device(id));
-    Ok(coded.and_then(|id| Some(executor.devices().by_id(id)?.title())))
+    let devices = executor.devices();
+    let mut outputs = automating.outputs.iter().filter_map(|id| devices.by_id(id));
+    Ok(outputs
+        .find(|device| needs_code(executor, device))
+        .map(Device::title))
+}
+
+/// Whether setting `device` takes a one-time code. A climate or a cover is no way round the code of one of its outputs.
+pub fn needs_code(executor: &Executor, device: &Device) -> bool {
+    let (otp, devices) = (&executor.parts.policy.otp, executor.devices());
+    let mut outputs = device
+        .drives()
+        .into_iter()
+        .filter_map(|index| devices.get(index));
+    otp.guards_device(&device.id) || outputs.any(|output| otp.guards_device(&output.id))
 }
 
 /// For a rule or a schedule that comes as an exact command, and so is not read back with a request for a code. The

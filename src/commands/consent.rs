@@ -65,7 +65,14 @@ impl Obstacles {
             }
             Grant::Timed { length, .. } => length,
             Grant::Pressed => device.duration,
-            Grant::Held { .. } | Grant::AlreadyThere { .. } | Grant::Released => return None,
+            Grant::Dosed { length, .. } => length.unwrap_or(OVERRIDE),
+            Grant::Moving { takes, .. } => takes,
+            Grant::Set(setting) if device.is_safe_setting(setting) => return None,
+            Grant::Set(_) | Grant::Ramping { .. } => OVERRIDE,
+            Grant::Held { .. }
+            | Grant::AlreadyThere { .. }
+            | Grant::Released
+            | Grant::InPlace(_) => return None,
         };
         Some(Passing {
             rules: &self.rules,

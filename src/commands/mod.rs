@@ -114,10 +114,11 @@ declare::commands! {
     /// Changes an output. Every output also takes the values `hold` and `release`.
     Set {
         device: String = arg("device").word("DEVICE", "The output's id").model("").one_of(Choices::Outputs),
-        value: String = arg("value").word_or_number("VALUE", "on, off, 0 to 100, or press")
+        value: String = arg("value").word_or_number("VALUE", "on, off, a number, press, open, close, stop, an option, or a quantity like 5ml")
             .model("on or off; 0 to 100 for a level; press for a pulse").http(),
         length: Option<Duration> = arg("for").named("TIME", "How long, like 30s or 5m")
             .model("How long, like 20s or 5m. Only if the user gave a time.").http(),
+        over: Option<Duration> = arg("over").named("TIME", "Ramp a level, a number or a setpoint to the value over this time").http(),
         overrides: bool = arg("override").switch("Go ahead of a rule that keeps it in its safe state").http(),
     }:
         from_role(Member, SwitchDevices).audit(Audit::Change).urgency(Urgency::UrgentIfSafe)
@@ -126,7 +127,7 @@ declare::commands! {
             .cli("set", "Change an output, within its limits", "set pump on --for 30s")
             .http(&["POST /api/devices/{id}"])
             .mcp("device_set", "Change a real output now, within its limits. Call it only when the user asks for the change.")
-        => outputs::set(executor, context, device, value, *length, *overrides);
+        => outputs::set(executor, context, device, &outputs::with_ramp(value, *over), *length, *overrides);
 
     /// A hold whose end is in words, like "friday 18:00".
     HoldUntil { device: String = arg("device"), until: String = arg("until") }:

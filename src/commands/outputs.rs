@@ -14,9 +14,10 @@ use super::executor::Executor;
 use super::questions::{self, Proposal};
 use super::receipt::{Action, Subject};
 use super::response::Response;
+use crate::base::duration;
 use crate::base::text::{json_text, one_line, shorten};
 use crate::devices::{
-    Device, Grant, Limit, OnStart, Order, OrderSource, Refusal, RunLimit, Setting,
+    Device, Grant, Limit, OVERRIDE, OnStart, Order, OrderSource, Refusal, RunLimit, Setting, Value,
 };
 use crate::gate::Gate;
 use crate::language::TOGGLE;
@@ -61,9 +62,7 @@ impl Change {
     fn is_towards_safety(self, device: &Device, length: Option<Duration>) -> bool {
         match self {
             Self::To(setting) => {
-                length.is_none()
-                    && setting == Setting::Level(device.safe)
-                    && !device.kind.is_momentary()
+                length.is_none() && device.is_safe_setting(setting) && !device.kind.is_momentary()
             }
             Self::Hold => true,
             Self::Release => false,
@@ -78,6 +77,7 @@ impl Command {
             device: device.into(),
             value: value.into(),
             length,
+            over: None,
             overrides: false,
         }
     }
@@ -101,6 +101,7 @@ impl Executor {
                 device,
                 value,
                 length,
+                over: None,
                 ..
             } => is_safe(self, device, value, *length),
             _ => false,
@@ -110,7 +111,7 @@ impl Executor {
 
 /// Whether `command` puts an output into its safe state, for good or for a time.
 pub fn sets_safe_state(executor: &Executor, command: &Command) -> bool {
-    matches!(command, Command::Set { device, value, .. } if is_safe(executor, device, value, None))
+    matches!(command, Command::Set { device, value, over: None, .. } if is_safe(executor, device, value, None))
 }
 
 fn is_safe(executor: &Executor, device: &str, value: &str, length: Option<Duration>) -> bool {
@@ -121,6 +122,14 @@ fn is_safe(executor: &Executor, device: &str, value: &str, length: Option<Durati
     Change::parse(device, value).is_ok_and(|change| change.is_towards_safety(device, length))
 }
 
+/// A value with its `--over`, as [`Device::parse_setting`] reads it.
+pub fn with_ramp(value: &str, over: Option<Duration>) -> String {
+    match over {
+        Some(over) => format!("{value} over {}", duration::show(over)),
+        None => value.into(),
+    }
+}
+
 /// What a `set` or a `hold` is about, and the device's title if there is such a device.
 pub fn subject(executor: &Executor, command: &Command) -> Option<(Subject, Option<String>)> {
     let (name, value, length) = match command {
@@ -128,12 +137,13 @@ pub fn subject(executor: &Executor, command: &Command) -> Option<(Subject, Optio
             device,
             value,
             length,
+            over,
             ..
-        } => (device, value.as_str(), *length),
-        Command::HoldUntil { device, .. } => (device, HOLD, None),
+        } => (device, with_ramp(value, *over), *length),
+        Command::HoldUntil { device, .. } => (device, HOLD.into(), None),
         _ => return None,
     };
-    let devices = executor.devices();
+    let (devices, value) = (executor.devices(), value.as_str());
     let device = devices.find(name).ok();
     let subject = match device.and_then(|device| Some((device, Change::parse(device, value).ok()?)))
     {
@@ -168,7 +178,10 @@ pub fn set(
     };
     match (change, length) {
         (Change::To(setting), _) => request.switch(context, setting, overrides),
-        _ if !device.kind.is_output() => Err(OutputProblem::OnlyRead(device.kind).into()),
+        _ if !device.kind.is_settable() => Err(OutputProblem::OnlyRead(device.kind).into()),
+        _ if device.safe_setting().is_none() => {
+            Err(OutputProblem::NothingToHold(device.kind).into())
+        }
         (Change::Hold, Some(length)) => request.hold(context, length),
         (Change::Hold, None) => Err(OutputProblem::HoldNeedsEnd.into()),
         (Change::Release, None) => request.release(context),
@@ -256,7 +269,9 @@ impl SetRequest<'_> {
         let device = self.device;
         if self.needs_yes(
             context,
-            device.needs_confirming(Setting::Level(device.safe), None),
+            device
+                .safe_setting()
+                .is_some_and(|safe| device.needs_confirming(safe, None)),
         )? {
             return self.ask(
                 context,
@@ -322,13 +337,7 @@ impl SetRequest<'_> {
         let is_automatic = context.sender.is_scheduled() || context.sender.is_routine();
         let is_scheduled = is_automatic && context.asked_by == AskedBy::Command;
         let is_exempt = self.is_towards_safety() || context.has_shown_code || is_scheduled;
-        !is_exempt
-            && self
-                .executor
-                .parts
-                .policy
-                .otp
-                .guards_device(&self.device.id)
+        !is_exempt && access::needs_code(self.executor, self.device)
     }
 
     /// What the order would have to pass, and the gate's refusal if it were given as it stands.
@@ -342,8 +351,7 @@ impl SetRequest<'_> {
             obstacles.rules_keep_safe = !obstacles.rules.is_empty();
         }
         // With feedback, even the safe state can take a press to reach.
-        let leaves_it_at_rest =
-            order.setting == Setting::Level(device.safe) && device.feedback.is_none();
+        let leaves_it_at_rest = device.is_safe_setting(order.setting) && device.feedback.is_none();
         if !leaves_it_at_rest {
             obstacles.guarding = self.gate.read(device).guarding;
             // A person may overrule a rule, but nobody is watching when a schedule runs.
@@ -388,6 +396,31 @@ impl SetRequest<'_> {
         questions::ask(self.executor, context, proposal)
     }
 
+    /// What a climate will do, or cannot, that the grant itself does not say.
+    fn what_follows(&self, grant: Grant) -> String {
+        let (devices, is_daemon) = (self.gate.devices(), self.executor.parts.is_daemon);
+        let is_steering = |device: &&Device| {
+            device.range().is_some()
+                && device.kind.is_steering()
+                && self.gate.read(device).value != Some(Value::Off)
+        };
+        match (
+            grant,
+            self.device
+                .owner
+                .and_then(|owner| devices.get(owner))
+                .filter(is_steering),
+        ) {
+            (Grant::Set(_), _) if !is_daemon && is_steering(&self.device) => {
+                words::NEEDS_THE_DAEMON.into()
+            }
+            (Grant::Untimed { .. }, Some(owner)) if is_daemon => {
+                words::left_off_by(owner, OVERRIDE)
+            }
+            _ => String::new(),
+        }
+    }
+
     /// Words what the gate has done. What must outlast a restart is on disk before that is said.
     fn report(
         &self,
@@ -396,17 +429,23 @@ impl SetRequest<'_> {
         obstacles: &Obstacles,
     ) -> Result<Response, Error> {
         let device = self.device;
-        let must_last = is_hold || device.on_start == OnStart::Restore || obstacles.has_hold();
+        let must_last = is_hold
+            || !device.kind.is_output()
+            || device.on_start == OnStart::Restore
+            || obstacles.has_hold();
         let saved = if must_last {
             self.gate.settle()
         } else {
             Ok(())
         };
-        // For anything but a hold, the alert that a fault of the disk raises is enough.
-        let unsaved = saved.err().filter(|_| is_hold);
+        // For anything but a hold or a value to keep, the alert that a fault of the disk raises is enough.
+        let unsaved = saved
+            .err()
+            .filter(|_| is_hold || device.range().is_some() || !device.options().is_empty());
         match granted {
             Ok(grant) => {
-                let text = words::granted(device, grant, unsaved, obstacles.passing(grant, device));
+                let text = words::granted(device, grant, unsaved, obstacles.passing(grant, device))
+                    + &self.what_follows(grant);
                 Ok(Response::Action(Action::done(
                     self.subject(),
                     grant.length(),
@@ -434,7 +473,8 @@ impl SetRequest<'_> {
 fn likely_grant(order: &Order, device: &Device) -> Grant {
     let level = match order.setting {
         Setting::Level(level) if !device.kind.is_momentary() => level,
-        _ => return Grant::Pressed,
+        _ if device.kind.is_momentary() => return Grant::Pressed,
+        other => return Grant::Set(other),
     };
     let limit = device
         .limits

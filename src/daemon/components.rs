@@ -98,7 +98,7 @@ pub fn logged_bus() -> Bus {
     bus.listen(|event| {
         match event {
             Event::Alert { news, .. } => log::warn!("{}", news.words()),
-            Event::State { device, value } => log::debug!("{device} is {}", state_word(*value)),
+            Event::State { device, value, .. } => log::debug!("{device} is {}", state_word(*value)),
             Event::Changed { device, cause, .. } => {
                 log::debug!("{device} was changed by {}", cause.words())
             }
@@ -106,6 +106,7 @@ pub fn logged_bus() -> Bus {
                 "the guards of {device}: {}",
                 events::lasting_guard_json(status)
             ),
+            Event::Motion { device, motion } => log::debug!("{device} is {}", motion.key()),
             Event::Removed { device } => log::info!("{device} is no longer in the config"),
             Event::Routine { routine, step, .. } => {
                 log::debug!("routine {routine} is at step {}", step.unwrap_or(0))

@@ -259,7 +259,7 @@ impl Settings {
         }
         let outputs: Vec<&str> = wiring
             .devices
-            .outputs()
+            .settable()
             .map(|device| device.id.as_str())
             .collect();
         let providers = ProviderSettings::read_all(&root.sections("providers")?, home)?;

@@ -108,8 +108,11 @@ pub struct SafetyRules {
 }
 
 impl Devices {
-    /// Reads each output's `only_while` and `expect` from the `[devices]` section.
+    /// Reads from the `[devices]` section what needs the sensors' units: formulas, setpoints, and each output's
+    /// `only_while` and `expect`.
     pub fn read_guards(&mut self, section: &Section, almanac: Almanac) -> Result<(), ConfigError> {
+        self.almanac = Some(almanac.clone());
+        self.finish_linking(section)?;
         let mut all = Vec::new();
         for device in self.outputs() {
             let keys = section.section(&device.id)?;
@@ -142,7 +145,6 @@ impl Devices {
                 device.guards = guards;
             }
         }
-        self.almanac = Some(almanac);
         Ok(())
     }
 }
@@ -233,7 +235,7 @@ fn read_movement(parser: &mut Parser) -> Result<Option<Goal>, WordError> {
     } else {
         return Ok(None);
     };
-    if !sensor.kind.is_sampled() {
+    if !sensor.kind.is_sampled() && !sensor.kind.is_counted() {
         return Err(words.error_at(
             0,
             format!("{0} is no sensor; write \"{0} is on\"", sensor.id),

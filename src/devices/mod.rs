@@ -1,13 +1,18 @@
 //! What is wired to the board, and the rules that its outputs obey. Nothing here does I/O or reads a clock.
 
+mod amounts;
+mod behaviour;
 pub mod condition;
+mod control;
 mod daily;
+mod details;
 pub mod formula;
 
 mod guards;
 mod kinds;
 mod ledger;
 
+mod linking;
 mod lookup;
 mod order;
 mod parsing;
@@ -21,6 +26,9 @@ mod value;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use behaviour::{Behaviour, Range, tidy};
+pub use control::Gains;
+pub use details::{ControlNews, Details, Motion};
 pub use guards::{Guards, SafetyRule, SafetyRules};
 pub use kinds::{DeviceKind, Entity, PinUse, Values};
 pub use ledger::{Effect, Ledger, ManualChange, OVERRIDE, OutputView, SafetyRuleAction};
@@ -28,10 +36,12 @@ pub use lookup::NoSuchDevice;
 pub use order::{Grant, Limit, Order, OrderSource, RunLimit};
 pub use parsing::BadValue;
 pub use refusal::{BarringRule, GuardKind, Halted, Observation, Refusal, Rest};
-pub use saved::{LastMessage, SavedSighting, SavedState};
+pub use saved::{LastMessage, SavedControl, SavedSighting, SavedState};
 pub use settings::DeviceKey;
 pub use status::{Guard, GuardStatus, Reading};
-pub use value::{DeviceFault, FULL, Setting, ShownValue, Value, ValueProblem, state_word};
+pub use value::{
+    DeviceFault, FULL, ModeOption, Setting, ShownValue, Value, ValueProblem, state_word,
+};
 
 /// What on and off do to a device, by its class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,6 +122,13 @@ pub struct Device {
     pub sim_value: Option<Value>,
     /// Its pin or its topic. What an output owes, such as a rest, stays with this when its id changes.
     pub address: Option<String>,
+    pub behaviour: Behaviour,
+    /// A sensor's value is the mean over this time.
+    pub smooth: Option<Duration>,
+    /// How the quantity that an output gives is known.
+    pub dosing: Option<amounts::Dosing>,
+    /// The index of the climate or the cover that runs this output.
+    pub owner: Option<usize>,
 }
 
 impl Device {
@@ -139,8 +156,22 @@ impl Device {
     /// Whether `setting` waits for a yes. Making a plain output safe never does. For a lock, a door or a pulse it does,
     /// because that could open something.
     pub fn needs_confirming(&self, setting: Setting, length: Option<Duration>) -> bool {
-        let is_plain = !self.kind.is_momentary() && self.nature() == Nature::Plain;
-        self.confirm && !(is_plain && length.is_none() && setting == Setting::Level(self.safe))
+        let is_plain =
+            !self.kind.is_momentary() && self.nature() == Nature::Plain || setting == Setting::Stop;
+        self.confirm && !(is_plain && length.is_none() && self.is_safe_setting(setting))
+    }
+
+    /// What makes it safe: an output's safe level, off for a climate, and a stop for a cover.
+    pub fn safe_setting(&self) -> Option<Setting> {
+        match self.behaviour {
+            Behaviour::Climate(_) => Some(Setting::To(Value::Off)),
+            Behaviour::Cover(_) => Some(Setting::Stop),
+            _ => self.kind.is_output().then_some(Setting::Level(self.safe)),
+        }
+    }
+
+    pub fn is_safe_setting(&self, setting: Setting) -> bool {
+        self.safe_setting() == Some(setting)
     }
 
     /// The unit of its number, which for a level is always %.
@@ -188,6 +219,28 @@ impl Devices {
         self.iter().filter(|device| device.kind.is_output())
     }
 
+    /// The devices that `set` can change.
+    pub fn settable(&self) -> impl Iterator<Item = &Device> {
+        self.iter().filter(|device| device.kind.is_settable())
+    }
+
+    /// Adds a device at the end, and returns its index. `None` if its id is taken.
+    fn add(&mut self, device: Device) -> Option<usize> {
+        let index = self.len();
+        if self
+            .named(&device.id)
+            .is_some_and(|other| other.id.eq_ignore_ascii_case(&device.id))
+        {
+            return None;
+        }
+        self.words.insert(device.id.to_lowercase(), index);
+        for name in device.aliases.iter().chain([&device.name]) {
+            self.words.entry(name.to_lowercase()).or_insert(index);
+        }
+        self.all.push(Device { index, ..device });
+        Some(index)
+    }
+
     /// Gives a device `unit`, unless the config has given it one.
     pub fn default_unit(&mut self, index: usize, unit: &str) {
         if let Some(device) = self
@@ -199,11 +252,16 @@ impl Devices {
         }
     }
 
-    /// A copy with no `expect`, for a simulation in which no sensor follows what the outputs do.
+    /// A copy for playing back the history, in which no sensor follows what the outputs do. It has no `expect`, and
+    /// what was worked out is taken as it was recorded.
     pub fn without_expectations(&self) -> Self {
         let mut devices = self.clone();
         for device in &mut devices.all {
             device.guards.expect = None;
+            device.smooth = None;
+            device.owner = None;
+            device.dosing.take_if(|dosing| dosing.meter().is_some());
+            device.behaviour = Behaviour::Wired;
         }
         devices
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Device, Setting};
+use super::{Device, Setting, Value};
 use crate::base::clock::Moment;
 
 /// Who gives an order. That decides what it may get past.
@@ -51,7 +51,7 @@ impl Order {
 
     /// Whether it is "off for a time", which holds an output whose safe state is off.
     pub fn is_hold(&self, device: &Device) -> bool {
-        self.setting == Setting::Level(0)
+        device.is_safe_setting(self.setting)
             && self.length.is_some()
             && device.safe == 0
             && device.feedback.is_none()
@@ -60,9 +60,7 @@ impl Order {
     /// Whether it drives the output to its safe level, which no limit or guard can refuse. A pause counts, though its
     /// output may come back on. On a pulse with feedback, off can be a press like any other.
     pub fn needs_no_admission(&self, device: &Device) -> bool {
-        self.setting == Setting::Level(device.safe)
-            && self.length.is_none()
-            && device.feedback.is_none()
+        device.is_safe_setting(self.setting) && self.length.is_none() && device.feedback.is_none()
             || self.is_hold(device)
     }
 }
@@ -92,7 +90,7 @@ impl RunLimit {
 }
 
 /// What the gate did, which can be less than was asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Grant {
     /// Until further notice, or until a limit ends it.
     Untimed {
@@ -118,6 +116,27 @@ pub enum Grant {
     },
     /// Off, for a pulse without feedback: the contact is open, and that is all that is known.
     Released,
+    /// Just what was asked, for a number, a mode, a climate, a cover's stop or a ramp.
+    Set(Setting),
+    /// A ramp of a level, which a limit will end.
+    Ramping {
+        to: u8,
+        over: Duration,
+        limit: Limit,
+    },
+    /// A run by quantity. It has a `length` if its flow is known. If a limit has `cut` it, with what was asked.
+    Dosed {
+        amount: f64,
+        length: Option<Duration>,
+        cut: Option<(f64, RunLimit)>,
+    },
+    /// A cover is on its way to this position.
+    Moving {
+        target: u8,
+        takes: Duration,
+    },
+    /// A cover is at this position already.
+    InPlace(u8),
 }
 
 impl Grant {
@@ -130,6 +149,19 @@ impl Grant {
                 ..
             }
             | Self::Held { length, .. } => Some(length),
+            Self::Dosed { length, .. } => length,
+            _ => None,
+        }
+    }
+
+    /// The value that a device which is no output will come to.
+    pub fn target(self) -> Option<Value> {
+        match self {
+            Self::Set(Setting::To(value)) => Some(value),
+            Self::Set(Setting::Ramp { to, .. }) => Some(Value::Number(to)),
+            Self::Moving { target, .. } | Self::InPlace(target) => {
+                Some(Value::Number(target.into()))
+            }
             _ => None,
         }
     }

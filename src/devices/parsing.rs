@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use super::Device;
+use super::amounts::split_amount;
 use super::kinds::DeviceKind;
 use super::value::{Setting, Value, ValueProblem};
+use super::{Behaviour, Device};
+use crate::base::duration;
 use crate::base::text::quoted;
 
 /// A word that a device cannot be set to, or simulated with.
@@ -15,6 +17,8 @@ pub struct BadValue {
     /// The kind of the device that it was meant for.
     pub kind: &'static DeviceKind,
     pub problem: ValueProblem,
+    /// What the device takes, where its config says that. It completes "use ...".
+    pub takes: Option<String>,
 }
 
 /// The config has such words too, and is checked below `messages`. So the English is here.
@@ -28,32 +32,93 @@ impl fmt::Display for BadValue {
                 return out
                     .write_str("only inputs and sensors are simulated; use `set` for an output");
             }
+            ValueProblem::NoQuantity if self.takes.is_none() => {
+                "a quantity; for that, give the output a flow or a meter"
+            }
+            ValueProblem::NoQuantity => "not a quantity that it can give",
+            ValueProblem::NoRamp => {
+                "no ramp; a level, a number or a setpoint takes one like \"80 over 30m\""
+            }
+            ValueProblem::OutOfRange if self.takes.is_some() => "not a value that it takes",
             ValueProblem::Ambiguous => "ambiguous on an active-low pin; say on or off",
             ValueProblem::OutOfRange => "out of range; use a whole number from 0 to 100",
             ValueProblem::Unknown => self.kind.unknown_word,
         };
-        write!(out, "{} is {problem}", quoted(&self.word))
+        write!(out, "{} is {problem}", quoted(&self.word))?;
+        self.takes
+            .as_ref()
+            .map_or(Ok(()), |takes| write!(out, "; use {takes}"))
     }
 }
 
 impl Device {
-    /// Reads a word as an order for an output.
+    /// Reads an order: a value like `on` or `19.5`, a quantity like `5ml`, or a ramp like `80 over 30m`.
     pub fn parse_setting(&self, word: &str) -> Result<Setting, BadValue> {
         let word = word.trim().to_lowercase();
-        let setting = if !self.kind.is_output() {
-            Err(ValueProblem::ReadOnly)
-        } else if self.is_ambiguous(&word) {
-            Err(ValueProblem::Ambiguous)
-        } else if self.kind.is_momentary() && matches!(word.as_str(), "press" | "pulse") {
-            Ok(Setting::Press)
-        } else {
-            (self.kind.parse)(self, &word).map(|value| Setting::Level(value.level()))
+        let setting = match word.split_once(" over ") {
+            Some((value, time)) if self.kind.is_settable() => self.read_ramp(value.trim(), time),
+            _ => self.read_setting(&word),
         };
-        setting.map_err(|problem| BadValue {
+        setting.map_err(|problem| self.bad_value(word, problem))
+    }
+
+    fn read_setting(&self, word: &str) -> Result<Setting, ValueProblem> {
+        if !self.kind.is_settable() {
+            return Err(ValueProblem::ReadOnly);
+        }
+        if self.is_ambiguous(word) {
+            return Err(ValueProblem::Ambiguous);
+        }
+        if let Some((_, setting)) = self.kind.orders.iter().find(|(order, _)| *order == word) {
+            return Ok(*setting);
+        }
+        let is_quantity =
+            self.kind.is_held() && split_amount(word).is_some() && duration::parse(word).is_err();
+        match (self.kind.parse)(self, word) {
+            Ok(value) if self.kind.is_output() => Ok(Setting::Level(value.level())),
+            Ok(value) => Ok(Setting::To(value)),
+            Err(_) if is_quantity => {
+                let amount = self.dosing.as_ref().and_then(|dosing| dosing.parse(word));
+                amount.map(Setting::Dose).ok_or(ValueProblem::NoQuantity)
+            }
+            Err(problem) => Err(problem),
+        }
+    }
+
+    fn read_ramp(&self, value: &str, time: &str) -> Result<Setting, ValueProblem> {
+        let to = match self.read_setting(value)? {
+            Setting::Level(level) if self.kind.is_percent() => level.into(),
+            Setting::To(Value::Number(number)) if self.range().is_some() => number,
+            _ => return Err(ValueProblem::NoRamp),
+        };
+        let over = duration::parse(time).map_err(|_| ValueProblem::NoRamp)?;
+        Ok(Setting::Ramp { to, over })
+    }
+
+    fn bad_value(&self, word: String, problem: ValueProblem) -> BadValue {
+        let takes = match (&self.behaviour, problem) {
+            (_, ValueProblem::NoQuantity) => self
+                .dosing
+                .as_ref()
+                .map(|dosing| format!("one like 5{}", dosing.unit)),
+            (_, ValueProblem::NoRamp | ValueProblem::NotSimulated) => None,
+            (Behaviour::Number { range, .. }, _) => Some(range.to_string()),
+            (Behaviour::Climate(climate), _) => Some(format!("{}, on or off", climate.range)),
+            (Behaviour::Mode { options, .. }, _) => Some(
+                options
+                    .iter()
+                    .map(|it| it.word())
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
+            _ => None,
+        };
+        BadValue {
             word,
             kind: self.kind,
             problem,
-        })
+            takes,
+        }
     }
 
     /// Reads a word as a value for the simulated board to report. `None` is a failed read.
@@ -61,18 +126,14 @@ impl Device {
         let word = word.trim().to_lowercase();
         let sample = if self.is_ambiguous(&word) {
             Err(ValueProblem::Ambiguous)
-        } else if self.kind.is_output() {
+        } else if self.kind.is_settable() {
             Err(ValueProblem::NotSimulated)
         } else if word == "unknown" {
             Ok(None)
         } else {
             (self.kind.parse)(self, &word).map(Some)
         };
-        sample.map_err(|problem| BadValue {
-            word,
-            kind: self.kind,
-            problem,
-        })
+        sample.map_err(|problem| self.bad_value(word, problem))
     }
 
     /// On an active-low pin, `high` could mean the pin's voltage or the device's state, which are opposites.

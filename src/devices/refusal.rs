@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::Device;
 use super::value::{DeviceFault, ShownValue};
 
 /// Why an output was not changed, or why a guard has ended its run.
@@ -52,6 +53,26 @@ pub enum Refusal {
     },
     /// The output has used up its `max_per_day`.
     DailyLimit { limit: Duration, wait: Duration },
+    /// The output has given the quantity that its `max_per_day` allows.
+    DailyAmount { limit: ShownValue, wait: Duration },
+    /// The climate or the cover with the id `owner` runs the output.
+    Owned { owner: String },
+    /// Somebody has switched off a climate's output, and the climate leaves it so for this long.
+    LeftOff(Duration),
+    /// What stands in the way of a climate's output, with that output's id.
+    OfOutput(String, Box<Refusal>),
+    /// The input, the sensor or the meter with this id is needed, and is unknown.
+    InputUnknown(String),
+    /// The input with this id says that something is in the cover's way.
+    Obstructed(String),
+    /// Both of a cover's end stops are on.
+    BothEndStops,
+    /// A climate was switched on before it had ever had a setpoint.
+    NoSetpoint,
+    /// The climate has no PID, or has its gains in the config.
+    NotTunable,
+    /// A duration was given with something that has none, or has its own.
+    TakesNoTime,
     /// A pulse's last press has not ended.
     StillPressed,
     /// A pulse was asked for a state, and its feedback input cannot tell whether a press is needed for that.
@@ -121,6 +142,8 @@ pub enum GuardKind {
     Hold,
     Expect,
     MaxPerDay,
+    /// The meter that has to end its run is unknown.
+    Input,
 }
 
 impl GuardKind {
@@ -132,11 +155,27 @@ impl GuardKind {
             Self::Hold => "hold",
             Self::Expect => "expect",
             Self::MaxPerDay => "max_per_day",
+            Self::Input => "meter",
         }
     }
 }
 
 impl Refusal {
+    /// For an output that has used up its `max_per_day`, in the terms in which that is written.
+    pub(super) fn daily_limit(device: &Device, wait: Duration) -> Self {
+        let amount = device
+            .dosing
+            .as_ref()
+            .and_then(|dosing| Some(dosing.show(dosing.max_per_day?)));
+        match amount {
+            Some(limit) => Self::DailyAmount { limit, wait },
+            None => Self::DailyLimit {
+                limit: device.limits.max_per_day.unwrap_or_default(),
+                wait,
+            },
+        }
+    }
+
     /// How long until the same order would pass, where time alone is the obstacle.
     pub fn wait(&self) -> Option<Duration> {
         match self {
@@ -149,7 +188,10 @@ impl Refusal {
                 on_for: passed,
                 needs,
             } => Some(needs.saturating_sub(*passed)),
-            Self::DeadTime { wait, .. } | Self::DailyLimit { wait, .. } => Some(*wait),
+            Self::DeadTime { wait, .. }
+            | Self::DailyLimit { wait, .. }
+            | Self::DailyAmount { wait, .. }
+            | Self::LeftOff(wait) => Some(*wait),
             Self::OnlyWhile { wait, .. } => *wait,
             _ => None,
         }
@@ -162,7 +204,8 @@ impl Refusal {
             Self::Ruled { .. } => Some(GuardKind::Rule),
             Self::Held { .. } => Some(GuardKind::Hold),
             Self::Tripped { .. } => Some(GuardKind::Expect),
-            Self::DailyLimit { .. } => Some(GuardKind::MaxPerDay),
+            Self::DailyLimit { .. } | Self::DailyAmount { .. } => Some(GuardKind::MaxPerDay),
+            Self::InputUnknown(_) => Some(GuardKind::Input),
             _ => None,
         }
     }

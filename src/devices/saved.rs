@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::amounts::Portions;
 use super::condition::{LastSeen, Sighting};
+use super::control::{Gains, Ramp};
 use super::daily::{Interval, Runs};
 use crate::base::clock::{Moment, Timestamp};
 
@@ -26,6 +28,8 @@ pub struct SavedState {
     /// The last messages of the sensors on MQTT, by topic and key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub heard: BTreeMap<String, LastMessage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub controls: Vec<SavedControl>,
     /// When each fact that a condition asks about was last true.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub past: Vec<SavedSighting>,
@@ -51,6 +55,30 @@ impl SavedSighting {
             last,
         }
     }
+}
+
+/// What is saved of a number, a mode, a climate, a cover or a counter.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SavedControl {
+    pub id: String,
+    pub kind: String,
+    /// The unit of the numbers below.
+    pub unit: String,
+    /// A number's value, a climate's setpoint by day, a cover's position or a counter's total.
+    pub number: Option<f64>,
+    pub option: Option<String>,
+    pub is_off: bool,
+    /// A climate's setpoint for the night as it was set, and as the config had it then.
+    pub night: Option<(f64, f64)>,
+    pub ramp: Option<Ramp>,
+    pub ramps_night: bool,
+    /// It changes as the ramp goes on, so that the state is written again with a newer time.
+    pub progress: u8,
+    pub gains: Option<Gains>,
+    /// A counter's share of the local day with this number.
+    pub today: f64,
+    pub day: Option<i64>,
 }
 
 /// Enough of a message on MQTT to know it again when the broker replays it.
@@ -86,6 +114,8 @@ pub struct SavedOutput {
     /// For `max_per_day`: the runs that have ended, and the one in progress with all the time that it may take.
     pub runs: Runs,
     pub running: Option<Interval>,
+    /// For a `max_per_day` that a meter counts. A run in progress is here with all that it may give.
+    pub portions: Portions,
     /// The stored rules that bind it. They go on doing so if they can no longer be read.
     pub bound_by: Arc<Vec<BindingRule>>,
 }
@@ -103,6 +133,7 @@ impl SavedOutput {
         self.off_since.is_some_and(|since| since + self.wait > now)
             || self.hold.is_some_and(|hold| hold.end() > now)
             || !self.runs.recent(now).is_empty()
+            || self.portions.used(now) > 0.0
     }
 
     fn periods(&mut self) -> impl Iterator<Item = &mut Interval> {
@@ -110,6 +141,12 @@ impl SavedOutput {
             .iter_mut()
             .chain(&mut self.running)
             .chain(&mut self.runs.0)
+            .chain(
+                self.portions
+                    .0
+                    .iter_mut()
+                    .map(|portion| &mut portion.during),
+            )
     }
 }
 
@@ -121,6 +158,13 @@ impl SavedState {
             for period in output.periods() {
                 period.start = written.carry(period.start);
             }
+        }
+        for ramp in self
+            .controls
+            .iter_mut()
+            .filter_map(|control| control.ramp.as_mut())
+        {
+            ramp.during.start = written.carry(ramp.during.start);
         }
         for last in self.heard.values_mut() {
             last.at = written.carry(last.at);

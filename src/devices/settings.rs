@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::amounts::split_amount;
 use super::daily::DAY;
-use super::{Device, DeviceKind, Devices, Guards, Limits, OnStart, PinUse, Setting};
+use super::linking::find_other;
+use super::{Behaviour, Device, DeviceKind, Devices, Guards, Limits, OnStart, PinUse, Setting};
 use crate::base::accents::composed;
 use crate::base::duration;
-use crate::base::text::{one_line, quoted, suggest};
+use crate::base::text::one_line;
 use crate::config::{ConfigError, Section};
 
 const MOST_DEVICES: usize = 1000;
@@ -23,7 +25,9 @@ const KEYS: &[DeviceKey] = &[
     ("area", |_| true),
     ("description", |_| true),
     ("class", |_| true),
-    ("active_low", |kind| kind.pin != PinUse::Driver),
+    ("active_low", |kind| {
+        !matches!(kind.pin, PinUse::Driver | PinUse::None)
+    }),
     ("unit", DeviceKind::is_numeric),
     ("max_on", DeviceKind::is_held),
     ("max_per_day", DeviceKind::is_output),
@@ -33,14 +37,18 @@ const KEYS: &[DeviceKey] = &[
     ("min_off", DeviceKind::is_output),
     ("not_with", DeviceKind::is_output),
     ("dead_time", DeviceKind::is_output),
-    ("confirm", DeviceKind::is_output),
+    ("flow", DeviceKind::is_held),
+    ("meter", DeviceKind::is_held),
+    ("confirm", DeviceKind::is_settable),
     ("safe", DeviceKind::is_output),
     ("on_start", DeviceKind::is_output),
     ("estop", DeviceKind::is_output),
 ];
 
 /// These keep an output off, which they cannot do if its safe state is on.
-const LIMITS_OF_RUNNING: [&str; 6] = [
+const LIMITS_OF_RUNNING: [&str; 8] = [
+    "flow",
+    "meter",
     "max_on",
     "min_off",
     "not_with",
@@ -58,7 +66,7 @@ impl Devices {
         for key in DeviceKind::ALL.iter().flat_map(|kind| kind.own_keys) {
             known.push((key, |_| false));
         }
-        known.push(("sim_value", |kind| !kind.is_output()));
+        known.push(("sim_value", |kind| kind.is_watched() || kind.is_sampled()));
         known.extend_from_slice(wiring);
         let mut devices = Vec::<Device>::new();
         let mut words = BTreeMap::new();
@@ -94,7 +102,6 @@ impl Devices {
                 &known,
             )?);
         }
-        resolve_references(&mut devices, section)?;
         for device in &devices {
             for name in device
                 .aliases
@@ -113,11 +120,14 @@ impl Devices {
                 }
             }
         }
-        Ok(Self {
+        let mut devices = Self {
             all: devices,
             almanac: None,
             words,
-        })
+        };
+        devices.link(section)?;
+        resolve_references(&mut devices.all, section)?;
+        Ok(devices)
     }
 }
 
@@ -130,7 +140,11 @@ fn read_device(
     keys.allow(&known.iter().map(|(key, _)| *key).collect::<Vec<_>>())?;
     let kind = read_kind(keys)?;
     let applies = |(key, is_for): &DeviceKey| is_for(kind) || kind.own_keys.contains(key);
-    if let Some((key, _)) = known.iter().find(|key| keys.has(key.0) && !applies(key)) {
+    // A key can be listed twice, once as shared and once as a kind's own.
+    let is_stray = |key: &&DeviceKey| {
+        keys.has(key.0) && !known.iter().any(|same| same.0 == key.0 && applies(same))
+    };
+    if let Some((key, _)) = known.iter().find(is_stray) {
         return Err(keys.error(
             key,
             format!(
@@ -161,7 +175,9 @@ fn read_device(
         unit: text("unit")?,
         limits: Limits {
             max_on: keys.duration("max_on")?,
-            max_per_day: keys.parsed("max_per_day", daily_limit)?,
+            max_per_day: keys
+                .parsed("max_per_day", |text| daily_limit(text, keys))?
+                .flatten(),
             min_off: keys.duration("min_off")?,
             min_on: keys.duration("min_on")?,
             dead_time: keys.duration("dead_time")?,
@@ -176,6 +192,10 @@ fn read_device(
         feedback: None,
         sim_value: None,
         address: None,
+        behaviour: Behaviour::Wired,
+        smooth: None,
+        dosing: None,
+        owner: None,
     };
     (kind.configure)(&mut device, keys)?;
     device.sim_value = keys
@@ -224,12 +244,18 @@ fn read_kind(keys: &Section) -> Result<&'static DeviceKind, ConfigError> {
     Err(keys.error("kind", problem))
 }
 
-fn daily_limit(text: &str) -> Result<Duration, String> {
-    match duration::parse(text)? {
-        limit if limit >= DAY => {
+/// `None` for a quantity, which is read with the output's `flow` or `meter`.
+fn daily_limit(text: &str, keys: &Section) -> Result<Option<Duration>, String> {
+    match duration::parse(text) {
+        Ok(limit) if limit >= DAY => {
             Err("is a whole day or more, so it limits nothing; shorten it, or remove it".into())
         }
-        limit => Ok(limit),
+        Ok(limit) => Ok(Some(limit)),
+        Err(_) if keys.has("flow") || keys.has("meter") => Ok(None),
+        Err(problem) if split_amount(text).is_some() => Err(format!(
+            "{problem}. For a quantity, give the output a flow or a meter"
+        )),
+        Err(problem) => Err(problem),
     }
 }
 
@@ -260,39 +286,24 @@ fn resolve_references(devices: &mut [Device], section: &Section) -> Result<(), C
     let mut feedbacks = Vec::new();
     for device in devices.iter() {
         let keys = section.section(&device.id)?;
-        let find = |key, id: &str, fits: fn(&DeviceKind) -> bool, wanted| {
-            let fitting = || {
-                devices
-                    .iter()
-                    .filter(|other| other.index != device.index && fits(other.kind))
-            };
-            fitting().find(|other| other.id == id).ok_or_else(|| {
-                let ids: Vec<&str> = fitting().map(|other| other.id.as_str()).collect();
-                let remedy = if ids.is_empty() {
-                    "declare it first".into()
-                } else {
-                    suggest(id, &ids)
-                };
-                keys.error(
-                    key,
-                    format!("{} is not the id of {wanted}; {remedy}", quoted(id)),
-                )
-            })
+        let find = |key, id: &str, fits, wanted| {
+            find_other(devices, device.index, id, fits, wanted)
+                .map_err(|problem| keys.error(key, problem))
         };
         for id in keys.list("not_with")? {
             let other = find("not_with", id, DeviceKind::is_output, "another output")?;
-            if other.safe > 0 {
+            if devices.get(other).is_some_and(|other| other.safe > 0) {
                 let message = format!(
                     "cannot hold, because the safe state of {id} is on; remove one of the two"
                 );
                 return Err(keys.error("not_with", message));
             }
-            pairs.extend([(device.index, other.index), (other.index, device.index)]);
+            pairs.extend([(device.index, other), (other, device.index)]);
         }
         let feedback = keys
             .text("feedback")?
             .map(|id| find("feedback", id, DeviceKind::is_watched, "an input"));
-        feedbacks.push(feedback.transpose()?.map(|input| input.index));
+        feedbacks.push(feedback.transpose()?);
     }
     for (device, feedback) in devices.iter_mut().zip(feedbacks) {
         device.feedback = feedback;

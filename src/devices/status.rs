@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::Details;
 use super::refusal::{BarringRule, Refusal};
-use super::value::{DeviceFault, Value, state_word};
+use super::value::{DeviceFault, ShownValue, Value, state_word};
 
 /// A device's present state, as `get` shows it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +18,7 @@ pub struct Reading {
     /// Why the value is unknown.
     pub problem: Option<DeviceFault>,
     pub guarding: GuardStatus,
+    pub details: Option<Box<Details>>,
 }
 
 impl Reading {
@@ -39,6 +41,8 @@ pub struct GuardStatus {
     pub tripped: bool,
     /// What `max_per_day` has left of the last 24 hours.
     pub left_today: Option<Duration>,
+    /// The same, where the limit is a quantity.
+    pub amount_left_today: Option<f64>,
 }
 
 /// One entry in the list of an output's guards.
@@ -49,6 +53,9 @@ pub enum Guard {
     /// With the text of what is expected.
     Expect(String),
     MaxPerDay(Duration),
+    MaxAmountPerDay(ShownValue),
+    /// With the id of the climate or the cover that runs it.
+    Owner(String),
     Rule(BarringRule),
     /// The number of further rules, when there are too many to list.
     MoreRules(usize),

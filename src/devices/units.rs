@@ -21,6 +21,10 @@ pub enum Quantity {
     Power,
     /// In millimetres.
     Length,
+    /// In litres.
+    Volume,
+    /// In grams.
+    Mass,
     Other,
 }
 
@@ -33,7 +37,7 @@ pub struct Unit {
 }
 
 /// Each unit, after its names. Those are in lower case and have no degree sign, so `mw` is always milliwatts.
-const UNITS: [(&str, Unit); 22] = [
+const UNITS: [(&str, Unit); 28] = [
     ("c ℃ celsius", unit(Quantity::Temperature, 1.0, 0.0)),
     ("f ℉ fahrenheit", unit(Quantity::Temperature, 1.8, 32.0)),
     ("k", unit(Quantity::Temperature, 1.0, 273.15)),
@@ -56,6 +60,15 @@ const UNITS: [(&str, Unit); 22] = [
     ("cm", unit(Quantity::Length, 0.1, 0.0)),
     ("m", unit(Quantity::Length, 0.001, 0.0)),
     ("in", unit(Quantity::Length, 1.0 / 25.4, 0.0)),
+    (
+        "l litre litres liter liters",
+        unit(Quantity::Volume, 1.0, 0.0),
+    ),
+    ("ml", unit(Quantity::Volume, 1000.0, 0.0)),
+    ("m³ m3", unit(Quantity::Volume, 0.001, 0.0)),
+    ("gal", unit(Quantity::Volume, 1.0 / 3.785_411_784, 0.0)),
+    ("g", unit(Quantity::Mass, 1.0, 0.0)),
+    ("kg", unit(Quantity::Mass, 0.001, 0.0)),
 ];
 
 const fn unit(quantity: Quantity, factor: f64, offset: f64) -> Unit {
@@ -166,6 +179,8 @@ impl Quantity {
             Self::Current => "A",
             Self::Power => "W",
             Self::Length => "mm",
+            Self::Volume => "L",
+            Self::Mass => "g",
             Self::Other => "",
         }
     }

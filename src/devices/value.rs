@@ -1,10 +1,12 @@
 //! The values that devices take and report.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde_json::Value as Json;
 
 use super::Device;
+use crate::base::duration;
 use crate::base::text::json_number;
 
 /// The level of an output that is fully on.
@@ -16,14 +18,68 @@ pub enum Value {
     On,
     Off,
     Number(f64),
+    /// What a mode is set to.
+    Option(ModeOption),
+}
+
+/// One of a mode's options. It carries its word, so that it can be shown without the device at hand.
+#[derive(Clone, Copy, PartialEq)]
+pub struct ModeOption {
+    /// Its place among the options, which is what the history keeps.
+    pub index: u8,
+    length: u8,
+    bytes: [u8; 28],
+}
+
+impl ModeOption {
+    /// `None` if the word is too long.
+    pub fn new(index: u8, word: &str) -> Option<Self> {
+        let mut bytes = [0; 28];
+        bytes
+            .get_mut(..word.len())?
+            .copy_from_slice(word.as_bytes());
+        Some(Self {
+            index,
+            length: word.len() as u8,
+            bytes,
+        })
+    }
+
+    pub fn word(&self) -> &str {
+        let bytes = self.bytes.get(..self.length.into()).unwrap_or_default();
+        std::str::from_utf8(bytes).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for ModeOption {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.word())
+    }
 }
 
 impl Value {
+    pub fn number(self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// As a number for sums and charts: on is 1, off is 0, and an option is its place.
+    pub fn as_figure(self) -> f64 {
+        match self {
+            Self::On => 1.0,
+            Self::Off => 0.0,
+            Self::Number(number) => number,
+            Self::Option(option) => option.index.into(),
+        }
+    }
+
     /// The level of an output that has this value.
     pub fn level(self) -> u8 {
         match self {
             Self::On => FULL,
-            Self::Off => 0,
+            Self::Off | Self::Option(_) => 0,
             Self::Number(level) => level as u8,
         }
     }
@@ -48,6 +104,7 @@ impl fmt::Display for Value {
             Self::On => out.write_str("on"),
             Self::Off => out.write_str("off"),
             Self::Number(number) => write!(out, "{}", json_number(*number)),
+            Self::Option(option) => out.write_str(option.word()),
         }
     }
 }
@@ -63,6 +120,8 @@ pub enum ShownValue {
     /// It means no more than it says.
     Plain(Value),
     Percent(f64),
+    /// How far a cover is open, in percent.
+    Position(f64),
     /// A number and its unit, which may be empty.
     Measured(f64, String),
     /// On, for a cover or a valve.
@@ -88,17 +147,35 @@ pub enum DeviceFault {
     NotConfirmedSafe,
     /// It is on MQTT, and has not confirmed a command on this topic.
     NotConfirmedOn(String),
+    /// It is worked out from the device with this id, which is unknown.
+    Follows(String),
+    /// Its formula has no result for the present values.
+    NoResult,
+    /// It is a cover that has not been at an end since it was last lost track of.
+    PositionUnknown,
     /// The diagnosis of a driver, a port or a topic, in its own words.
     Reported(String),
 }
 
-/// What an output is asked to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a device is asked to do.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Setting {
     /// From 0 to [`FULL`]. An output that is only on or off has just those two.
     Level(u8),
     /// Close a pulse's contact, whatever its feedback says.
     Press,
+    /// An output runs until it has given this quantity, in the unit of its `flow` or its `meter`.
+    Dose(f64),
+    /// A level, a number or a setpoint moves evenly to a new value.
+    Ramp { to: f64, over: Duration },
+    /// The value for a number, a mode, a climate or a cover.
+    To(Value),
+    /// A cover stays where it is.
+    Stop,
+    /// A climate finds the gains for its PID.
+    Autotune,
+    /// The opposite of its present state. A cover opens, stops or closes, as by its button. Only a rule gives it.
+    Toggle,
 }
 
 impl Device {
@@ -115,7 +192,18 @@ impl Device {
     pub fn setting_to_json(&self, setting: Setting) -> Json {
         match setting {
             Setting::Level(level) => self.value_at(level).to_json(),
+            Setting::To(value) => value.to_json(),
+            Setting::Dose(amount) => {
+                let unit = self.dosing.as_ref().map_or("", |dosing| &dosing.unit);
+                format!("{}{unit}", json_number(amount)).into()
+            }
+            Setting::Ramp { to, over } => {
+                format!("{} over {}", json_number(to), duration::show(over)).into()
+            }
             Setting::Press => "press".into(),
+            Setting::Stop => "stop".into(),
+            Setting::Autotune => "autotune".into(),
+            Setting::Toggle => "toggle".into(),
         }
     }
 
@@ -123,8 +211,18 @@ impl Device {
     pub fn first_simulated_value(&self) -> Option<Value> {
         match self.sim_value {
             None if self.kind.is_watched() => Some(Value::Off),
+            None if self.kind.is_counted() => Some(Value::Number(0.0)),
             given => given,
         }
+    }
+
+    /// Where `value` lies on the device's chart.
+    pub fn figure(&self, value: Option<Value>) -> Option<f64> {
+        let is_charted = |value: &Value| *value != Value::Off || !self.kind.is_numeric();
+        value
+            .filter(is_charted)
+            .map(Value::as_figure)
+            .filter(|figure| figure.is_finite())
     }
 
     /// What `value` means on this device.
@@ -149,6 +247,10 @@ pub enum ValueProblem {
     Ambiguous,
     /// A number that the device does not take.
     OutOfRange,
+    /// A quantity, for an output that has neither a `flow` nor a `meter`, or in a unit that does not fit it.
+    NoQuantity,
+    /// A ramp, for a device that has nothing between its values, or with no time that can be read.
+    NoRamp,
     /// Any other word that the device does not take.
     Unknown,
 }

@@ -27,6 +27,14 @@ pub enum ChangeCause {
     Estop {
         by: String,
     },
+    /// The climate or the cover with this id, which runs the output.
+    Control {
+        by: String,
+    },
+    /// A cover's button or its obstruction input, by its id.
+    Input {
+        by: String,
+    },
     /// The command `pinward safe`.
     Safe,
     OnStart,
@@ -57,6 +65,8 @@ impl ChangeCause {
             Self::Timer { .. } => "timer",
             Self::Hold { .. } => "hold",
             Self::Estop { .. } => "estop",
+            Self::Control { .. } => "control",
+            Self::Input { .. } => "input",
             Self::Safe => "safe",
             Self::OnStart => "on_start",
             Self::MaxOn => "max_on",

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::devices::{DeviceFault, Refusal, ShownValue};
+use crate::devices::{ControlNews, DeviceFault, Refusal, ShownValue};
 
 /// What has happened to one device.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +29,7 @@ pub enum DeviceNews {
         rule: String,
     },
     HoldEnded,
+    Control(Box<ControlNews>),
     /// A planned change was refused when its time came, or a write has failed.
     NotChanged(Arc<Refusal>),
     /// Its value has become unknown. The text is the diagnosis of its driver or its topic.

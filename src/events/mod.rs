@@ -8,7 +8,7 @@ mod cause;
 mod gate;
 mod routines;
 
-use crate::devices::{Device, GuardKind, GuardStatus, Value};
+use crate::devices::{Device, GuardKind, GuardStatus, Motion, Value};
 
 pub use automation::{BrokenRule, DeviceRef, RuleNews, RunFailure, ScheduleNews, ScheduleStep};
 pub use bus::Bus;
@@ -36,6 +36,8 @@ pub enum Event {
     State {
         device: String,
         value: Option<Value>,
+        /// The value as a point on a chart. A climate that is off has none.
+        figure: Option<f64>,
     },
     /// An output's pin has changed. It comes just before the [`Self::State`], if there is one.
     Changed {
@@ -45,6 +47,8 @@ pub enum Event {
     },
     /// What guards or holds an output has changed.
     Guard { device: String, status: GuardStatus },
+    /// A climate or a cover has begun to do something else.
+    Motion { device: String, motion: Motion },
     /// A message for the MQTT broker. It is dropped if the broker is not connected.
     Publish { topic: String, payload: String },
     /// What a rule has done, or has to say. With a `channel`, it is for that one alone.
@@ -141,6 +145,8 @@ impl News {
 pub enum AlertCause {
     Clock,
     Config,
+    /// A climate or a cover is not getting where it should.
+    Control,
     /// The emergency stop is on.
     Estop,
     /// A guard or a hold has ended a run.
@@ -170,6 +176,7 @@ impl AlertCause {
             Self::Guard(guard) => guard.key(),
             Self::Clock => "clock",
             Self::Config => "config",
+            Self::Control => "control",
             Self::Estop => "estop",
             Self::Hardware => "hardware",
             Self::MaxOn => "max_on",

@@ -3,7 +3,7 @@
 use super::Gate;
 use super::state::GateState;
 use crate::base::clock::Moment;
-use crate::devices::{Device, Effect, OrderSource};
+use crate::devices::{Device, Devices, Effect, OrderSource};
 use crate::events::{ChangeCause, Event};
 
 impl GateState {
@@ -29,7 +29,12 @@ impl GateState {
 
     /// Takes the cause of a write from the `next` effect. The ledger follows each change that it makes by itself with
     /// an effect that says why.
-    pub fn take_cause_from(&mut self, device: &Device, next: Option<&(usize, Effect)>) {
+    pub fn take_cause_from(
+        &mut self,
+        device: &Device,
+        next: Option<&(usize, Effect)>,
+        devices: &Devices,
+    ) {
         let Some((_, effect)) = next.filter(|(index, _)| *index == device.index) else {
             return;
         };
@@ -39,7 +44,10 @@ impl GateState {
             Effect::Guarded(refusal) | Effect::Arrived(refusal) => {
                 Some(ChangeCause::Guard(refusal.clone()))
             }
-            Effect::TimeUp => self
+            Effect::Steered(owner) => devices.get(*owner).map(|owner| ChangeCause::Control {
+                by: owner.id.clone(),
+            }),
+            Effect::TimeUp | Effect::DoseGiven => self
                 .records
                 .get(device.index)
                 .and_then(|record| record.timer_cause.clone()),

@@ -4,7 +4,7 @@ use super::Gate;
 use super::state::GateState;
 use crate::base::clock::Moment;
 use crate::devices::{Device, DeviceFault, Effect, Reading, Refusal, SavedState};
-use crate::events::{AlertCause, DeviceNews, Event, News};
+use crate::events::{AlertCause, ChangeCause, DeviceNews, Event, News};
 
 impl Gate {
     /// Does all that has fallen due by `now`. Every update begins with this.
@@ -94,7 +94,12 @@ impl Gate {
 
             match effect {
                 Effect::Drive(level) => {
-                    state.take_cause_from(device, effects.peek());
+                    state.take_cause_from(device, effects.peek(), &devices);
+                    if effects.peek() == Some(&(index, Effect::Adjusted)) {
+                        state.edit(device, |record| {
+                            record.reported_change = Some(Some(device.value_at(level)))
+                        });
+                    }
                     self.write(state, device, level, now);
                 }
                 Effect::CutOff(rest) => {
@@ -136,6 +141,33 @@ impl Gate {
                     });
                 }
                 Effect::HoldEnded => self.notice(device, DeviceNews::HoldEnded),
+                // These only give the cause of the change before them.
+                Effect::Steered(_) | Effect::Adjusted | Effect::DoseGiven => {}
+                Effect::NewValue => self.announce_value(state, device, now),
+                Effect::Ordered(value) => self.bus.emit(Event::Changed {
+                    device: device.id.clone(),
+                    value,
+                    cause: state.cause.clone().unwrap_or(ChangeCause::Reload),
+                }),
+                Effect::MovedBy(input, value) => {
+                    let by = devices
+                        .get(input)
+                        .map(|input| input.id.clone())
+                        .unwrap_or_default();
+                    self.bus.emit(Event::Changed {
+                        device: device.id.clone(),
+                        value,
+                        cause: ChangeCause::Input { by },
+                    });
+                }
+                Effect::Moves(motion) => self.bus.emit(Event::Motion {
+                    device: device.id.clone(),
+                    motion,
+                }),
+                Effect::Control(news) if news.is_alert() => {
+                    self.alert(AlertCause::Control, device, DeviceNews::Control(news))
+                }
+                Effect::Control(news) => self.notice(device, DeviceNews::Control(news)),
                 Effect::GuardsChanged => self.bus.emit(state.guard_event(device, now)),
                 Effect::Dropped(refusal) => self.bus.emit(Event::Refused {
                     device: Some(device.id.clone()),

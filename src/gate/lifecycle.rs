@@ -197,7 +197,7 @@ impl Gate {
 
     /// Applies each device's `on_start`: now, and whenever its microcontroller returns.
     pub fn apply_on_start(&self) {
-        lock(&self.state).ledger.want_starts();
+        lock(&self.state).ledger.want_starts(Moment::now());
         self.start_what_is_due();
     }
 
@@ -226,7 +226,8 @@ impl Gate {
             let saved = self.saved_state(state, now);
             let resting = saved.outputs.values().any(|output| output.is_pending(now));
             let has_past = !saved.past.is_empty();
-            self.writer.submit(saved, resting || has_past);
+            let has_ramp = saved.controls.iter().any(|control| control.ramp.is_some());
+            self.writer.submit(saved, resting || has_past || has_ramp);
         });
     }
 

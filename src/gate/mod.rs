@@ -12,6 +12,7 @@ mod errors;
 #[cfg(feature = "weather")]
 mod forecast;
 mod guards;
+mod kept;
 mod lapse;
 mod lifecycle;
 mod maintenance;
@@ -36,6 +37,7 @@ use crate::events::{AlertCause, Bus, ChangeCause, GateNews};
 use crate::hardware::{Controller, Hardware, LinkStatus, Wiring};
 pub use errors::{NotSimulated, PinError, SaveError, Unconfirmed};
 pub use guards::saved_guards;
+pub use kept::{read_kept_values, write_kept_values};
 pub use raw_pins::PinReading;
 use state::{GateState, HeldPin};
 pub use state_file::StateFile;
@@ -116,9 +118,9 @@ impl Gate {
 
     /// Lifts the emergency stop. Returns whether it was on.
     pub fn resume(&self) -> bool {
-        self.update(|state, _| {
+        self.update(|state, now| {
             let was_stopped = state.ledger.is_stopped();
-            state.ledger.resume();
+            state.ledger.resume(now);
             if was_stopped {
                 self.general_notice(GateNews::StopLifted);
             }

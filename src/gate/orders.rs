@@ -8,7 +8,9 @@ use super::errors::Unconfirmed;
 use super::state::GateState;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
-use crate::devices::{BarringRule, Device, DeviceFault, Grant, Order, OrderSource, Refusal};
+use crate::devices::{
+    BarringRule, Device, DeviceFault, Grant, Order, OrderSource, Refusal, Setting,
+};
 use crate::events::ChangeCause;
 
 /// A schedule waits this long for a run in its way to end, or for a limit to let go.
@@ -55,7 +57,8 @@ impl Gate {
             state.check(device)?;
             result
         });
-        if order.is_hold(device) || device.limits.max_per_day.is_some() {
+        let is_counted = device.limits.max_per_day.is_some() || device.metered_limit().is_some();
+        if order.is_hold(device) || is_counted || matches!(order.setting, Setting::Ramp { .. }) {
             // Once the ledger knows the date, a hold or a counted run ends when it should even after a power cut.
             self.look_at_calendar(order.source);
         }
@@ -65,6 +68,13 @@ impl Gate {
     fn await_controller_of(&self, device: &Device) {
         let hardware = self.hardware();
         hardware.await_controller(hardware.controller_of(device));
+        for output in device
+            .drives()
+            .into_iter()
+            .filter_map(|index| hardware.wiring.devices.get(index))
+        {
+            hardware.await_controller(hardware.controller_of(output));
+        }
     }
 
     /// Gives the outputs that `device` may not be on with the time to connect, and to confirm that they have gone off.
@@ -170,6 +180,20 @@ impl Gate {
         grant: Option<Result<Grant, Refusal>>,
     ) -> Result<Grant, Refusal> {
         let grant = grant.unwrap_or(Err(Refusal::Removed))?;
+        // A setpoint is taken whatever its outputs do. A move and a stop are done only once the outputs have followed.
+        let is_at_once = match grant {
+            Grant::Set(setting) => device.is_safe_setting(setting),
+            _ => true,
+        };
+        let devices = self.devices();
+        for output in device
+            .drives()
+            .into_iter()
+            .filter_map(|index| devices.get(index))
+            .filter(|_| is_at_once)
+        {
+            self.confirm(output)?;
+        }
         if let Err(refusal) = self.confirm(device) {
             // What was reported as failed must not come on when the board returns.
             self.update_one(device, |state, device, _| {

@@ -75,9 +75,14 @@ impl Gate {
     pub fn freshen(&self, devices: &[&Device]) {
         let hardware = self.hardware();
         let mut pending = Vec::new();
-        let real: Vec<&Device> = devices
+        let all = &hardware.wiring.devices;
+        let (worked_out, wired): (Vec<&Device>, Vec<&Device>) =
+            devices.iter().partition(|device| device.is_virtual());
+        let sources = all.sources_of(worked_out.iter().map(|device| device.index).collect());
+        let real: Vec<&Device> = sources
             .iter()
-            .copied()
+            .filter_map(|index| all.get(*index))
+            .chain(wired)
             .filter(|device| hardware.simulator(device).is_none())
             .collect();
         for controller in (0..hardware.wiring.controllers.len()).filter(|&controller| {

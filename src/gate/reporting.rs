@@ -17,8 +17,14 @@ impl Gate {
     /// Gives the ledger the device's value, and tells listeners if that has changed.
     pub(super) fn report_value(&self, state: &mut GateState, device: &Device, now: Moment) {
         self.report_change(state, device, now);
+        let raw = state.raw_reading(device, now).value;
+        state.ledger.sense(device, raw, now);
+        self.announce_value(state, device, now);
+    }
+
+    /// Tells listeners the device's value, if they have not heard it yet.
+    pub(super) fn announce_value(&self, state: &mut GateState, device: &Device, now: Moment) {
         let value = state.reading(device, now).value;
-        state.ledger.sense(device, value, now);
         if let Some(record) = state.records.get_mut(device.index)
             && record.reported_value != Some(value)
         {
@@ -26,6 +32,7 @@ impl Gate {
             self.bus.emit(Event::State {
                 device: device.id.clone(),
                 value,
+                figure: device.figure(value),
             });
         }
     }
@@ -54,11 +61,19 @@ impl Gate {
     pub fn replay_states(&self, mut listener: impl FnMut(&Event)) {
         let state = lock(&self.state);
         for device in self.devices().iter() {
+            let reading = state.reading(device, Moment::now());
             listener(&Event::State {
                 device: device.id.clone(),
-                value: state.reading(device, Moment::now()).value,
+                value: reading.value,
+                figure: device.figure(reading.value),
             });
-            if device.kind.is_output() {
+            if let Some(motion) = reading.details.and_then(|details| details.motion) {
+                listener(&Event::Motion {
+                    device: device.id.clone(),
+                    motion,
+                });
+            }
+            if device.safe_setting().is_some() {
                 listener(&state.guard_event(device, Moment::now()));
             }
         }

@@ -22,6 +22,9 @@ impl Gate {
             state.edit(device, |record| {
                 record.sample = value.map(|value| (value, now))
             });
+            if let Some(Value::Number(total)) = value.filter(|_| device.kind.is_counted()) {
+                state.ledger.simulate_total(device, total, now);
+            }
             self.report_value_and_feedback(state, device, now);
             Ok(())
         })
@@ -101,7 +104,18 @@ impl Gate {
                         );
                     }
                 }
-                PinReport::Pulses { .. } => {}
+                PinReport::Pulses { pin, count } => {
+                    if let Some(counter) = wiring
+                        .device_on(controller, &pin)
+                        .filter(|device| device.kind.is_counted())
+                    {
+                        state
+                            .ledger
+                            .count(counter, count.clone().unwrap_or(0).into(), now);
+                        // A counter's sample only says that it is counting. Its total is the ledger's.
+                        self.take_sample(state, counter, count.map(|_| (Value::On, now)), now);
+                    }
+                }
                 PinReport::Lost { cause } => {
                     self.lose_controller(state, controller, name, format!("{name}: {cause}"), now)
                 }

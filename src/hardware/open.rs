@@ -227,7 +227,9 @@ impl Hardware {
 
     /// The simulated board, if `device` is on it.
     pub fn simulator(&self, device: &Device) -> Option<&SimBoard> {
-        let is_elsewhere = self.wiring.remote(device).is_some() || self.wiring.is_forecast(device);
+        let is_elsewhere = device.is_virtual()
+            || self.wiring.remote(device).is_some()
+            || self.wiring.is_forecast(device);
         self.sim
             .as_deref()
             .filter(|_| self.controller_of(device) == LINUX_BOARD && !is_elsewhere)

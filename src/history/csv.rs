@@ -20,7 +20,7 @@ impl Report {
         line: &mut dyn FnMut(&str) -> Result<(), String>,
     ) -> Result<(), HistoryError> {
         let id = cell(&self.device.id);
-        if self.device.kind.is_output() {
+        if self.device.kind.is_output() || !self.device.options().is_empty() {
             line("time,device,value,cause,by").map_err(HistoryError::NotDelivered)?;
             self.read_changes(history, 0, &mut |report, change| {
                 let time = report.iso(change.at);

@@ -179,7 +179,10 @@ impl Report {
             width: width.clamp(30, 200),
             local: &|at| self.iso(at),
         };
-        if self.is_numeric() {
+        if !self.device.options().is_empty() {
+            // Options have no order to draw them in, so the changes say it all.
+            Some(String::new())
+        } else if self.is_numeric() {
             Some(chart.line(all.low, all.high))
         } else {
             Some(chart.bars())

@@ -41,9 +41,9 @@ impl LastChange {
     }
 }
 
-/// Looks up the last changes of `device`, which must be an output.
+/// Looks up the last changes of `device`, which must be one that can be set.
 pub fn why(history: &History, device: &Device) -> Result<LastChange, HistoryError> {
-    if !device.kind.is_output() {
+    if !device.kind.is_settable() {
         return Err(HistoryError::NotAnOutput {
             id: device.id.clone(),
             title: device.title(),

@@ -25,6 +25,7 @@ pub fn text(event: &Event) -> String {
         Event::State { .. }
         | Event::Changed { .. }
         | Event::Guard { .. }
+        | Event::Motion { .. }
         | Event::Publish { .. }
         | Event::Routine { .. }
         | Event::Removed { .. } => String::new(),
@@ -46,7 +47,7 @@ impl ToJson for Event {
     fn to_json(&self) -> Json {
         let text = text(self);
         match self {
-            Self::State { device, value } => {
+            Self::State { device, value, .. } => {
                 json!({"type": "state", "device": device, "state": state_word(*value)})
             }
             Self::Changed {
@@ -59,6 +60,9 @@ impl ToJson for Event {
             }),
             Self::Guard { device, status } => {
                 json!({"type": "guard", "device": device, "status": lasting_guard_json(status)})
+            }
+            Self::Motion { device, motion } => {
+                json!({"type": "action", "device": device, "action": motion.key()})
             }
             Self::Publish { topic, payload } => {
                 json!({"type": "publish", "topic": topic, "payload": payload})
@@ -96,6 +100,7 @@ pub fn lasting_guard_json(status: &GuardStatus) -> Json {
     let mut json = status.to_json();
     if let Some(object) = json.as_object_mut() {
         object.remove("left_today_s");
+        object.remove("left_today");
     }
     if let Some(left) = status.held.filter(|_| calendar_is_set()) {
         json["held_until"] = unix_time().saturating_add_unsigned(left.as_secs()).into();
@@ -144,6 +149,7 @@ fn device_news(news: &DeviceNews) -> String {
             format!("now {}, because {reason}", safe.words())
         }
         DeviceNews::Ruled { safe, rule } => format!("{} (rule {rule})", safe.words()),
+        DeviceNews::Control(news) => news.words(),
         DeviceNews::HoldEnded => "its hold has ended".into(),
         DeviceNews::NotChanged(refusal) => refusal.words(),
         DeviceNews::Unknown(cause) => format!("unknown: {cause}"),
@@ -200,6 +206,8 @@ impl Words for ChangeCause {
             Self::Timer { by } => &format!("the end of the time set by {by}"),
             Self::Hold { by } => &format!("a hold, from {by}"),
             Self::Estop { by } => &format!("the emergency stop, from {by}"),
+            Self::Control { by } => &format!("{by}, which runs it"),
+            Self::Input { by } => &format!("its input {by}"),
             Self::Safe => "`pinward safe`",
             Self::OnStart => "its on_start setting",
             Self::MaxOn => "its max_on limit",

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::devices::{describe_level, describe_value, obstacles};
+use super::devices::{describe_setting, describe_value, obstacles};
 use super::{ToJson, Words};
 use crate::base::clock::is_plausible;
 use crate::base::duration;
-use crate::base::text::{json_number, quoted};
+use crate::base::text::{counted, json_number, quoted};
 use crate::base::zone::Zone;
-use crate::devices::{Setting, Value};
+use crate::devices::{Value, tidy};
 use crate::history::{HistoryError, LastChange, Report, ReportPeriod, mean_of};
 use crate::store::{OutputChange, Span, StoreError};
 
@@ -50,6 +50,21 @@ fn figures(report: &Report, on_lines: bool) -> String {
     let minute = |at: i64| local_time(&report.zone, at / 60_000 * 60_000);
     let mut text = match &report.overall {
         None => "nothing was recorded".into(),
+        Some(all) if !report.device.options().is_empty() => match report
+            .device
+            .options()
+            .get(all.low as usize)
+            .filter(|_| all.is_steady())
+        {
+            Some(option) => format!("{} all along", option.word()),
+            None => format!("set {}", counted(report.change_count, "time")),
+        },
+        Some(all) if report.device.kind.is_counted() => format!(
+            "{} counted{comma}from {} to {}",
+            value(tidy(all.high - all.low)),
+            value(all.low),
+            value(all.high)
+        ),
         Some(all) if report.is_numeric() && all.is_steady() => {
             format!("steady at {}", value(all.low))
         }
@@ -174,7 +189,7 @@ impl ToJson for Report {
 fn change_words(answer: &LastChange, change: &OutputChange) -> String {
     let device = &answer.device;
     let state = match device.parse_setting(&change.state) {
-        Ok(Setting::Level(level)) => describe_level(device, level),
+        Ok(setting) => describe_setting(device, setting),
         _ => change.state.clone(),
     };
     let when = match answer.age(change) {

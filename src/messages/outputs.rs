@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::Words;
-use super::devices::{describe_grant, describe_level, describe_reading, explanation};
+use super::devices::{
+    describe_grant, describe_level, describe_reading, describe_setting, explanation,
+};
 use crate::automation::schedules::ScheduleError;
 use crate::base::duration::show;
 use crate::base::text::quoted;
@@ -17,6 +19,8 @@ pub enum OutputProblem {
     BadValue(BadValue),
     /// It is an input or a sensor.
     OnlyRead(&'static DeviceKind),
+    /// It is a number or a mode, which runs nothing.
+    NothingToHold(&'static DeviceKind),
     StateUnknown,
     HoldNeedsEnd,
     ReleaseTakesNoTime,
@@ -55,6 +59,7 @@ impl OutputProblem {
             self,
             Self::BadValue(_)
                 | Self::OnlyRead(_)
+                | Self::NothingToHold(_)
                 | Self::StateUnknown
                 | Self::HoldNeedsEnd
                 | Self::ReleaseTakesNoTime
@@ -69,6 +74,10 @@ impl Words for OutputProblem {
         match self {
             Self::BadValue(problem) => problem.words(),
             Self::OnlyRead(kind) => format!("this {} is only read; name an output", kind.name),
+            Self::NothingToHold(kind) => format!(
+                "a {} runs nothing, so it has no holds; hold the output instead",
+                kind.name
+            ),
             Self::StateUnknown => "its state is unknown; say on or off".into(),
             Self::HoldNeedsEnd => "a hold needs an end; give it a time, like 3d".into(),
 
@@ -201,7 +210,7 @@ pub fn granted(
 }
 
 pub fn released(device: &Device, was_held: bool, reading: &Reading) -> String {
-    let is_safe = reading.value == Some(device.value_at(device.safe));
+    let is_safe = device.kind.is_output() && reading.value == Some(device.value_at(device.safe));
     let state = match reading.remaining.filter(|_| is_safe) {
         Some(left) => format!(
             "{} until its paused run goes on, in {}",
@@ -225,13 +234,10 @@ pub fn proposed_setting(
     length: Option<Duration>,
     passing: Option<Passing>,
 ) -> String {
-    let mut change = match (setting, length) {
-        (Setting::Press, _) => "press".into(),
-        (Setting::Level(level), None) => describe_level(device, level),
-        (Setting::Level(level), Some(length)) => {
-            format!("{} for {}", describe_level(device, level), show(length))
-        }
-    };
+    let mut change = describe_setting(device, setting);
+    if let Some(length) = length.filter(|_| setting != Setting::Press) {
+        change += &format!(" for {}", show(length));
+    }
     let effects = effects(passing);
     if !effects.is_empty() {
         change += &format!(" ({})", effects.join("; "));
@@ -243,7 +249,10 @@ pub fn proposed_hold(device: &Device, length: Duration) -> String {
     format!(
         "{}: {}, and held for {}",
         device.title(),
-        describe_level(device, device.safe),
+        device
+            .safe_setting()
+            .map(|safe| describe_setting(device, safe))
+            .unwrap_or_default(),
         show(length)
     )
 }
@@ -254,6 +263,18 @@ pub fn not_held(device: &str, problem: &ScheduleError) -> String {
 
 pub fn proposed_release(device: &Device) -> String {
     titled(&device.title(), "an end to its hold")
+}
+
+/// For a climate that has been set with no daemon running.
+pub const NEEDS_THE_DAEMON: &str = "; only the daemon keeps a setpoint, so start `pinward daemon`";
+
+/// For an output that a climate runs, after somebody has switched it off.
+pub fn left_off_by(owner: &Device, span: Duration) -> String {
+    format!(
+        "; {0} may switch it on again in {1}, unless you set {0} off",
+        owner.id,
+        show(span)
+    )
 }
 
 /// For a command that has switched something on with no daemon running. `running` has a line for each such output.

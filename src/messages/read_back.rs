@@ -1,6 +1,6 @@
 //! A rule in plain words, with all that its text leaves unsaid: its dead band, its repeats and how it ends.
 
-use super::devices::{describe_level, describe_value};
+use super::devices::{describe_level, describe_setting, describe_value};
 use crate::automation::rules::{BETWEEN_QUESTIONS, Rule, RuleAction, SetAction};
 use crate::base::calendar::WEEKDAYS;
 use crate::base::duration::show;
@@ -241,8 +241,19 @@ fn actions(actions: &[RuleAction], devices: &Devices) -> String {
 }
 
 fn output_change(change: &SetAction, device: &Device) -> String {
-    let Setting::Level(level) = change.setting else {
-        return format!("press {}", device.title());
+    let (title, setting) = (device.title(), describe_setting(device, change.setting));
+    let level = match (change.setting, change.hold) {
+        (Setting::Level(level), _) => level,
+        (Setting::Press | Setting::Toggle | Setting::Autotune, _) => {
+            return format!("{setting} {title}");
+        }
+        (_, Some(length)) => return format!("hold {title} for {}", show(length)),
+        (Setting::Stop, _) => return format!("stop {title}"),
+        (Setting::Dose(_), _) => return format!("have {title} give {setting}"),
+        _ if change.keeps.is_some() => {
+            return format!("bring {title} to {setting}, and keep it there");
+        }
+        _ => return format!("set {title} to {setting}"),
     };
     let (verb, preposition) = match (change.keeps, device.kind.is_percent()) {
         (Some(_), true) => ("keep", " at"),

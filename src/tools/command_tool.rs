@@ -293,7 +293,7 @@ impl CommandTool {
             .gather(1)
             .map_err(|error| ToolError::Invalid(error.words()))?;
         let mut lines = vec![report.words()];
-        if query.device.kind.is_output()
+        if query.device.kind.is_settable()
             && let Ok(Response::Report(why)) = self.executor.execute(
                 context,
                 &Command::Why {

@@ -49,7 +49,7 @@ fn property(argument: &Argument, description: &str, wiring: Option<&Wiring>) -> 
     match (argument.choices, wiring) {
         (Choices::HighOrLow, _) => values = vec!["high", "low"],
         (Choices::Devices, Some(wiring)) => values = ids(&mut wiring.devices.iter()),
-        (Choices::Outputs, Some(wiring)) => values = ids(&mut wiring.devices.outputs()),
+        (Choices::Outputs, Some(wiring)) => values = ids(&mut wiring.devices.settable()),
         (Choices::Devices | Choices::Outputs, None) => {
             description = "An id from device_list".into()
         }

@@ -2,6 +2,7 @@
 //!
 //! A backup holds only the owner's data. What must never go back to an earlier day is left out, and no restore
 //! touches it: `gate.json` (the emergency stop, and how much of each limit is used), keys, tokens and the audit log.
+//! Only the numbers, modes, setpoints and totals are taken out of `gate.json`.
 
 mod restore;
 mod save;

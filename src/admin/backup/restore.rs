@@ -21,9 +21,10 @@ use crate::config::{Document, Home};
 use crate::daemon::CONFIG;
 use crate::daemon::access::{Access, deliver};
 use crate::daemon::components::logged_bus;
-use crate::daemon::restore::verdict;
+use crate::daemon::restore::{KEPT_VALUES, finish};
 use crate::daemon::settings::Settings;
-use crate::daemon::{self, DATABASE, Failure};
+use crate::daemon::{self, DATABASE, Failure, GATE_FILE};
+use crate::gate::write_kept_values;
 use crate::memory::{LAST_ID, MARKDOWN_FOLDER};
 use crate::policy::audit;
 use crate::store::snapshot::{self, SavedFiles};
@@ -88,7 +89,10 @@ fn restore_from_copy(home: &Home, file: &Path, staged: &str) -> Result<Outcome, 
         Access::Served(outcome) => outcome,
         Access::Lock(_held) => {
             let database = Database::new(home.file(DATABASE), logged_bus());
-            let outcome = verdict(database.restore(&home.file(staged), keep_progress));
+            let restored = database.restore(&home.file(staged), keep_progress);
+            let outcome = finish(restored, &home.file(staged), &|values| {
+                write_kept_values(&home.file(GATE_FILE), values)
+            });
             daemon::open_audit_log(home);
             daemon::audit_as_owner(&outcome);
             audit::flush();
@@ -193,7 +197,7 @@ fn restore_files<'a>(home: &Home, saved: &'a SavedFiles) -> io::Result<Vec<&'a s
     let mut stale = Vec::new();
     let mut written = Vec::new();
     // A plain database file can be restored too. It holds no files, and that is no reason to delete any.
-    if !saved.names.is_empty() {
+    if saved.names.iter().any(|(name, _)| name != KEPT_VALUES) {
         list_backed_up_files(home, &format!("{MARKDOWN_FOLDER}/"), &mut stale);
     }
     stale.retain(|name| {

@@ -16,15 +16,26 @@ use crate::base::zone::Zone;
 use crate::config::Home;
 use crate::config::vault::KEY_FILE;
 use crate::daemon::CONFIG;
+use crate::daemon::restore::KEPT_VALUES;
 use crate::daemon::settings::Settings;
 use crate::daemon::status::damaged_databases;
-use crate::daemon::{DATABASE, Failure};
+use crate::daemon::{DATABASE, Failure, GATE_FILE};
+use crate::gate::read_kept_values;
 use crate::store::StoreError;
 use crate::store::snapshot::{self, BACKUP_MARK};
+use rustix::fs::{MemfdFlags, memfd_create};
+use std::os::unix::fs::FileExt;
 
 const BACKUPS: &str = "backups";
 /// In SQLite's header, the application id that marks a backup ends at this offset.
 const END_OF_MARK: usize = 72;
+
+/// A file with these contents that is on no disk.
+fn in_memory(contents: &[u8]) -> std::io::Result<File> {
+    let file = File::from(memfd_create(KEPT_VALUES, MemfdFlags::CLOEXEC)?);
+    file.write_all_at(contents, 0)?;
+    Ok(file)
+}
 
 /// Writes a backup of `database` and the home's files to `to`, and returns the names of those files.
 pub(super) fn write_backup(
@@ -53,6 +64,12 @@ pub(super) fn write_backup(
             File::open(home.file(name)).map_err(|error| unusable(&home.file(name), error))?,
         ));
     }
+    // They are in the gate's own file, the rest of which must never go back to an earlier day.
+    let values = in_memory(&read_kept_values(&home.file(GATE_FILE)));
+    saved.push((
+        KEPT_VALUES.into(),
+        values.map_err(|error| unusable(Path::new(KEPT_VALUES), error))?,
+    ));
     // The Markdown backend replaces its files and never edits one, so the open files no longer need the lock.
     drop(lock);
     let mut fault = None;

@@ -100,7 +100,7 @@ impl RuleSet {
     }
 
     pub fn proposal(&self, text: &str, rule: Option<&Rule>) -> RuleProposal {
-        let outputs = self.settings.devices.outputs();
+        let outputs = self.settings.devices.settable();
         RuleProposal {
             text: text.into(),
             addition: None,

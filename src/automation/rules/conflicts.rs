@@ -271,7 +271,7 @@ fn find_loop(own_id: &str, rule: &Rule, index: &ConflictIndex) -> Option<RuleWar
     let is_output = |index: &usize| {
         devices
             .get(*index)
-            .is_some_and(|device| device.kind.is_output())
+            .is_some_and(|device| device.kind.is_settable())
     };
     let reads: Vec<usize> = rule.reads().into_iter().filter(is_output).collect();
     if reads.is_empty() {

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::rule::Enforcement;
 use super::rule::{BETWEEN_QUESTIONS, Rule, RuleAction, SetAction};
+use crate::base::duration;
 use crate::base::text::fits_topic;
 use crate::devices::condition::{Coordinates, Parser, WordError, WordReader, WrittenUnits};
-use crate::devices::{Devices, Setting};
+use crate::devices::{Device, Devices, Setting};
 use crate::events::CHAT_SERVICES;
 
 /// A rule to show to someone who has yet to write one.
@@ -175,7 +176,11 @@ impl Parser<'_> {
                     "the rule sets this device already; keep one of the two",
                 ));
             }
-            if is_else && action.change().is_some_and(|change| change.keeps.is_none()) {
+            if is_else
+                && action.change().is_some_and(|change| {
+                    change.keeps.is_none() && !change.is_for_a_control(self.devices)
+                })
+            {
                 let problem =
                     "\"else\" only keeps a level; a timed run or a pulse needs a rule of its own";
                 return Err(self.words.error_at(start, problem));
@@ -228,7 +233,19 @@ impl Parser<'_> {
                     self.message("publish garden/soil \"{soil}\"")?,
                 ));
             }
+            if self.words.take(&["toggle"]) {
+                let device = self.words.take_device(self.devices)?;
+                return self.toggle(device, at_an_edge);
+            }
             self.words.take(&["set", "turn", "switch"]);
+        }
+        let mut ahead = self.words.clone();
+        if let Ok(device) = ahead.take_device(self.devices)
+            && ahead.take(&["toggle"])
+            && device.options().is_empty()
+        {
+            self.words = ahead;
+            return self.toggle(device, at_an_edge);
         }
         self.change(at_an_edge).map(RuleAction::Set)
     }
@@ -249,6 +266,48 @@ impl Parser<'_> {
         Ok(Some(RuleAction::Notify(channel, text)))
     }
 
+    /// For the words that have just been read, which toggle `device`.
+    fn toggle(&self, device: &Device, at_an_edge: bool) -> Result<RuleAction, WordError> {
+        let problem = if !device.kind.is_held() && !device.kind.is_steering() {
+            format!(
+                "{} has no opposite state; name a switch, a level, a climate or a cover",
+                device.id
+            )
+        } else if !at_an_edge {
+            "a toggle needs a moment, like \"when button is pressed\"".into()
+        } else {
+            return Ok(RuleAction::Set(SetAction {
+                device: device.index,
+                setting: Setting::Toggle,
+                hold: None,
+                keeps: None,
+            }));
+        };
+        Err(self
+            .words
+            .error_at(self.words.at.saturating_sub(1), problem))
+    }
+
+    /// Parses a value, a quantity like `5 ml`, or a ramp like `80 over 30m`.
+    fn setting(&mut self, device: &Device) -> Result<Setting, WordError> {
+        let start = self.words.at;
+        let with_unit = format!("{} {}", self.words.peek(0), self.words.peek(1));
+        let has_unit = !self.words.peek(1).is_empty() && device.parse_setting(&with_unit).is_ok();
+        let mut text = if has_unit {
+            with_unit
+        } else {
+            self.words.peek(0).into()
+        };
+        self.words.at += 1 + usize::from(has_unit);
+        self.words.take(&["%", "percent"]);
+        if self.words.take(&["over"]) {
+            text += &format!(" over {}", duration::show(self.words.take_duration()?));
+        }
+        device
+            .parse_setting(&text)
+            .map_err(|problem| self.words.error_at(start, problem.to_string()))
+    }
+
     /// Parses a text in quotes. `example` is shown if there is none.
     pub fn message(&mut self, example: &str) -> Result<String, WordError> {
         let start = self.words.at;
@@ -264,11 +323,11 @@ impl Parser<'_> {
         })
     }
 
-    /// Parses `OUTPUT VALUE [for TIME]`.
+    /// Parses `DEVICE VALUE [for TIME | over TIME]`.
     pub fn change(&mut self, at_an_edge: bool) -> Result<SetAction, WordError> {
         let start = self.words.at;
         let device = self.words.take_device(self.devices)?;
-        if !device.kind.is_output() {
+        if !device.kind.is_settable() {
             let problem = format!("{} can be read, not set; name an output", device.id);
             return Err(self.words.error_at(start, problem));
         }
@@ -276,11 +335,12 @@ impl Parser<'_> {
         if self.words.peek(0).is_empty() {
             return Err(self.words.expected("a value, like on or off", &[]));
         }
-        let setting = device
-            .parse_setting(self.words.peek(0))
-            .map_err(|problem| self.words.error(problem.to_string()))?;
-        self.words.at += 1;
-        self.words.take(&["%", "percent"]);
+        let setting = self.setting(device)?;
+        let has_no_length = !device.kind.is_output() && !device.is_safe_setting(setting)
+            || matches!(setting, Setting::Dose(_) | Setting::Ramp { .. });
+        if has_no_length && self.words.peek(0) == "for" {
+            return Err(self.words.error("this takes no duration; leave it out"));
+        }
         if device.kind.is_momentary() && self.words.peek(0) == "for" {
             return Err(self
                 .words
@@ -297,6 +357,7 @@ impl Parser<'_> {
             {
                 Some(level)
             }
+            Setting::Ramp { to, .. } if device.kind.is_output() && !at_an_edge => Some(to as u8),
             _ => None,
         };
         Ok(SetAction {

@@ -12,7 +12,9 @@ use super::simulation::{Simulation, SimulationEvent};
 use crate::base::clock::Moment;
 use crate::base::zone::Zone;
 use crate::devices::condition::{LastSeen, Question};
-use crate::devices::{Device, Devices, Effect, Ledger, Refusal, SavedSighting, SavedState, Value};
+use crate::devices::{
+    Device, Devices, Effect, Ledger, Refusal, SavedSighting, SavedState, Value, Values,
+};
 use crate::events::Event;
 
 use crate::store::{History, Span};
@@ -217,13 +219,16 @@ fn recall(
 /// its share of time on. A gap between spans is played as unknown.
 fn transcribe<'a>(device: &Device, spans: impl Iterator<Item = Span> + 'a) -> Script<'a> {
     let mut known_until = None;
-    let is_numeric = device.kind.is_numeric();
+    let is_numeric = device.kind.values != Values::OnOff;
+    let options = device.options().to_vec();
     let values = spans.flat_map(move |span| {
         let gap = known_until
             .replace(span.until)
             .filter(|until| span.since > *until)
             .map(|until| (until, None));
-        let first = if is_numeric {
+        let first = if let Some(option) = options.get(span.high as usize) {
+            Value::Option(*option)
+        } else if is_numeric {
             Value::Number(span.mean)
         } else if span.high > 0.0 {
             Value::On

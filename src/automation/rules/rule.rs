@@ -86,13 +86,13 @@ impl Rule {
         devices
     }
 
-    /// Whether any of those is an output, so that the rule could be part of a loop.
+    /// Whether any of those can be set, so that the rule could be part of a loop.
     pub fn reads_an_output(&self, devices: &Devices) -> bool {
         let mut read = self
             .reads()
             .into_iter()
             .filter_map(|index| devices.get(index));
-        read.any(|device| device.kind.is_output())
+        read.any(|device| device.kind.is_settable())
     }
 
     /// The devices that it cannot do without. A forecast is not among them: with none, nothing is due.
@@ -227,7 +227,15 @@ impl SetAction {
     pub fn is_safe(&self, devices: &Devices) -> bool {
         devices
             .get(self.device)
-            .is_some_and(|it| !it.kind.is_momentary() && self.setting == Setting::Level(it.safe))
+            .is_some_and(|it| !it.kind.is_momentary() && it.is_safe_setting(self.setting))
+    }
+
+    /// Whether it sets a number, a mode, a climate or a cover. Such a device is set once, each time that the rule's
+    /// `then` or its `else` begins, and is not put back when that ends.
+    pub fn is_for_a_control(&self, devices: &Devices) -> bool {
+        devices
+            .get(self.device)
+            .is_some_and(|it| !it.kind.is_output())
     }
 }
 

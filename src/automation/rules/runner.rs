@@ -151,7 +151,7 @@ impl Runner {
     /// Queues what the thread has to know of `event`. This runs under the gate's lock, so it does no more than that.
     fn on_event(&self, event: &Event) {
         let (device, update) = match event {
-            Event::State { device, value } => (device, DeviceUpdate::Value(*value)),
+            Event::State { device, value, .. } => (device, DeviceUpdate::Value(*value)),
             Event::Guard { device, .. } => (device, DeviceUpdate::Guards),
             Event::Alert {
                 cause: AlertCause::Estop,

@@ -16,13 +16,17 @@ impl Enforcement {
     }
 }
 
-/// Whether it reads a sensor or an input. A pulse with `feedback` has its input's value.
+/// Whether it reads a sensor or an input. A pulse with `feedback` has its input's value, and a cover its end stops'.
 pub(super) fn reads_the_world(condition: &Condition, devices: &Devices) -> bool {
     let reads = condition.reads();
     reads
         .iter()
         .filter_map(|read| devices.get(*read))
-        .any(|read| !read.kind.is_output() || read.feedback.is_some())
+        .any(|read| {
+            !read.kind.is_settable()
+                || read.feedback.is_some()
+                || read.is_safe_setting(Setting::Stop)
+        })
 }
 
 impl SetAction {

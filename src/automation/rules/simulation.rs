@@ -56,13 +56,18 @@ impl Simulation {
 
     /// `safety` is the ledger's share of the rules.
     pub fn load_with(&mut self, rules: Vec<LoadedRule>, safety: SafetyRules) {
-        let read = |device: &Device| {
-            if device.kind.is_output() {
-                self.ledger.reading(device, self.now).value
-            } else {
-                self.inputs.get(device.index).copied().flatten()
-            }
-        };
+        let values: Vec<_> = self
+            .devices
+            .iter()
+            .map(|device| {
+                if device.kind.is_output() || device.is_derived() {
+                    self.value_of(device)
+                } else {
+                    self.inputs.get(device.index).copied().flatten()
+                }
+            })
+            .collect();
+        let read = |device: &Device| values.get(device.index).copied().flatten();
         self.engine
             .load(self.devices.clone(), rules, &read, self.now);
         self.ledger.set_rules(safety, self.now);
@@ -82,6 +87,19 @@ impl Simulation {
     /// Tells the ledger and the engine a device's value, as the gate would.
     pub fn observe(&mut self, device: &Device, value: Option<Value>) {
         self.ledger.sense(device, value, self.now);
+        if !device.is_derived() {
+            self.tell_engine(device, value);
+        }
+    }
+
+    /// The value of an output, or of a device whose value the ledger works out.
+    pub fn value_of(&self, device: &Device) -> Option<Value> {
+        let mut reading = self.ledger.reading(device, self.now);
+        self.ledger.complete_reading(device, &mut reading, self.now);
+        reading.value
+    }
+
+    fn tell_engine(&mut self, device: &Device, value: Option<Value>) {
         self.engine.set_past(self.ledger.past(), self.now);
         self.engine.observe(
             &device.id,
@@ -115,7 +133,8 @@ impl Simulation {
     fn take_effect(&mut self, index: usize, effect: Effect) {
         match (self.devices.clone().get(index), &effect) {
             (Some(device), Effect::GuardsChanged) => self.engine.retry(&device.id),
-            (Some(device), _) if device.feedback.is_none() => {
+            (Some(device), Effect::NewValue) => self.tell_engine(device, self.value_of(device)),
+            (Some(device), _) if device.kind.is_output() && device.feedback.is_none() => {
                 self.observe(device, self.ledger.reading(device, self.now).value);
             }
             _ => {}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::schedule::Schedule;
 use super::timer::Due;
-use crate::devices::{Devices, Setting};
+use crate::devices::Devices;
 use crate::events::ScheduleStep;
 
 /// The steps of `job` that make an output safe and still matter, `age` after its latest slot. `batch` is all that has
@@ -61,5 +61,5 @@ fn makes_safe(step: &ScheduleStep, devices: &Devices) -> Option<bool> {
         .by_id(&step.device)
         .filter(|device| !device.kind.is_momentary())?;
     let setting = device.parse_setting(step.value.as_ref()?).ok()?;
-    Some(setting == Setting::Level(device.safe))
+    Some(device.is_safe_setting(setting))
 }

@@ -127,6 +127,7 @@ impl GatewayState {
             Event::State { .. }
                 | Event::Changed { .. }
                 | Event::Guard { .. }
+                | Event::Motion { .. }
                 | Event::Notice {
                     device: Some(_),
                     ..

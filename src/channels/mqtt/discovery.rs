@@ -51,8 +51,13 @@ impl Discovery {
             env!("CARGO_PKG_VERSION"),
         );
         let base = |device: &Device| format!("{prefix}device/{}", device.id);
-        let devices = inventory.iter().map(|device| {
-            let entity = entities::of_device(device, &base(device));
+        let of_devices = format!("{prefix}device/");
+        let entities = inventory.iter().flat_map(|device| {
+            entities::of_device(device, inventory, &of_devices)
+                .into_iter()
+                .map(move |entity| (device, entity))
+        });
+        let devices = entities.map(|(device, entity)| {
             // With the platform in its key, a device that changes its class is one entity gone and another come.
             (
                 format!(

@@ -85,11 +85,14 @@ impl Outbox {
 
     pub fn announce(&self, event: &Event) {
         match event {
-            Event::State { device, value } => {
+            Event::State { device, value, .. } => {
                 self.retain(format!("device/{device}/state"), &state_word(*value))
             }
+            Event::Motion { device, motion } => {
+                self.retain(format!("device/{device}/action"), motion.key())
+            }
             // An empty retained message clears the topic.
-            Event::Removed { device } => ["state", "guard"]
+            Event::Removed { device } => ["state", "guard", "action"]
                 .iter()
                 .for_each(|topic| self.retain(format!("device/{device}/{topic}"), "")),
             Event::Guard { device, status } => self.retain(

@@ -49,6 +49,7 @@ impl MqttRequest {
                         device,
                         value,
                         length,
+                        over: None,
                         overrides,
                     },
                 ..
@@ -186,7 +187,7 @@ fn request(device: Option<&str>, fields: &Json) -> Result<MqttRequest, String> {
         });
     };
     // If a misspelt "for" were ignored, the pump would stay on.
-    let known = ["id", "value", "for", "override"];
+    let known = ["id", "value", "for", "over", "override"];
     let mut names = fields
         .as_object()
         .into_iter()
@@ -208,14 +209,16 @@ fn request(device: Option<&str>, fields: &Json) -> Result<MqttRequest, String> {
         .is_none()
         .then(|| "\"override\" must be true or false, without quotes".into());
     let length = hold.clone().ok().flatten();
+    let over = given("over").map(duration::from_json).transpose();
     let command = Command::Set {
         device: device.into(),
         value,
         length,
+        over: over.clone().ok().flatten(),
         overrides: overrides == Some(true),
     };
     Ok(MqttRequest::Set {
         command,
-        flaw: stray.or(hold.err()).or(unclear),
+        flaw: stray.or(hold.err()).or(over.err()).or(unclear),
     })
 }

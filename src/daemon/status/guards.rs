@@ -13,7 +13,7 @@ const MOST_LINES: usize = 8;
 /// By id, the outputs that have a guard or a hold. Each has a `text` that sums it up.
 pub fn report(devices: &Devices, status_of: &dyn Fn(&Device) -> GuardStatus) -> Json {
     let mut report = json!({});
-    for device in devices.outputs() {
+    for device in devices.settable() {
         let status = status_of(device);
         let obstacles = obstacles(&status);
         let text = if obstacles.is_empty() {

@@ -2,8 +2,13 @@
 //!
 //! No code outside this folder names a kind. It asks a device's [`DeviceKind`] for the property that it cares about.
 
+mod climate;
+mod counter;
+mod cover;
 mod input;
 mod level;
+mod mode;
+mod number;
 mod on_off;
 mod pulse;
 mod sensor;
@@ -11,7 +16,8 @@ mod switch;
 
 use std::fmt;
 
-use super::{Device, ShownValue, Value, ValueProblem};
+use super::linking::Links;
+use super::{Device, Setting, ShownValue, Value, ValueProblem};
 use crate::config::{ConfigError, Section};
 
 /// All that sets one kind of device apart from the others.
@@ -25,12 +31,18 @@ pub struct DeviceKind {
     pub(super) parse: fn(&Device, &str) -> Result<Value, ValueProblem>,
     /// Completes `"maybe" is ...`, for a word that `parse` does not know.
     pub(super) unknown_word: &'static str,
+    /// The words that are orders and no values, like `press`.
+    pub(super) orders: &'static [(&'static str, Setting)],
     /// What a value means on the device, for wording it.
     pub(super) show: fn(&Device, Value) -> ShownValue,
     /// The config keys that only this kind has. Those that kinds share follow from its other properties.
     pub(super) own_keys: &'static [&'static str],
     /// Reads `own_keys` into a device that has its shared keys, apart from `safe` and `sim_value`, and checks it.
     pub(super) configure: fn(&mut Device, &Section) -> Result<(), ConfigError>,
+    /// Reads those of `own_keys` that name other devices, once all are known.
+    pub(super) link: fn(&mut Links) -> Result<(), ConfigError>,
+    /// Reads those that depend on other devices' units, once all sensors have theirs.
+    pub(super) finish: fn(&mut Links) -> Result<(), ConfigError>,
     pub pin: PinUse,
     /// Whether it can be on MQTT topics in place of a pin.
     pub works_over_mqtt: bool,
@@ -51,6 +63,12 @@ pub enum Operation {
     Watched,
     /// It is only read, from time to time, so its value has an age.
     Sampled,
+    /// It is only read, and adds up pulses.
+    Counted,
+    /// It stays as it is set, and switches nothing.
+    Kept,
+    /// It is set, and then runs outputs of its own to bring that about.
+    Steering,
 }
 
 /// The values that a device has. This decides how conditions compare them, and how the history sums them up.
@@ -62,6 +80,8 @@ pub enum Values {
     Percent,
     /// Any [`Value::Number`], in the device's unit.
     Measured,
+    /// A [`Value::Option`].
+    Options,
 }
 
 /// How a board serves a device.
@@ -73,6 +93,9 @@ pub enum PinUse {
     DigitalInput,
     /// A sensor driver reads it, from a pin or from a bus.
     Driver,
+    Pulses,
+    /// It has no pin.
+    None,
 }
 
 /// The ways in which Home Assistant can show a device.
@@ -93,6 +116,15 @@ pub enum Entity {
     FanWithSpeed,
     CoverWithPosition,
     ValveWithPosition,
+    /// A sensor whose value only rises.
+    Total,
+    Number,
+    Select,
+    Climate,
+    /// A climate for anything but a temperature, which is shown as a number and a switch.
+    Setpoint,
+    /// A cover that tells which way it moves, and can be stopped.
+    MotorCover,
 }
 
 /// The cards that the portal has for devices.
@@ -131,9 +163,27 @@ impl DeviceKind {
         &pulse::KIND,
         &input::KIND,
         &sensor::KIND,
+        &number::KIND,
+        &mode::KIND,
+        &climate::KIND,
+        &cover::KIND,
+        &counter::KIND,
     ];
 
     /// Whether it can be set. Every change to such a device goes through the gate.
+    pub fn is_settable(&self) -> bool {
+        self.is_output() || matches!(self.operation, Operation::Kept | Operation::Steering)
+    }
+
+    pub fn is_steering(&self) -> bool {
+        self.operation == Operation::Steering
+    }
+
+    pub fn is_counted(&self) -> bool {
+        self.operation == Operation::Counted
+    }
+
+    /// Whether it is a pin, or a device on MQTT, that can be set.
     pub fn is_output(&self) -> bool {
         matches!(self.operation, Operation::Held | Operation::Momentary)
     }
@@ -155,7 +205,7 @@ impl DeviceKind {
     }
 
     pub fn is_numeric(&self) -> bool {
-        self.values != Values::OnOff
+        matches!(self.values, Values::Percent | Values::Measured)
     }
 
     pub fn is_percent(&self) -> bool {
@@ -186,29 +236,60 @@ fn nothing_to_configure(_: &mut Device, _: &Section) -> Result<(), ConfigError> 
     Ok(())
 }
 
+/// The [`DeviceKind::link`] and [`DeviceKind::finish`] of a kind that names no other device.
+fn nothing_to_link(_: &mut Links) -> Result<(), ConfigError> {
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::devices::{Devices, FULL, Setting};
+    use crate::base::text::json_text;
+    use crate::devices::Devices;
 
     #[test]
     fn every_kind_reads_back_the_values_that_it_prints() {
+        let devices = Devices::from_toml(
+            "switch = { kind = 'switch', flow = '1 L/min' }
+             level.kind = 'level'
+             pulse.kind = 'pulse'
+             input.kind = 'input'
+             sensor = { kind = 'sensor', unit = '°C' }
+             number.kind = 'number'
+             mode = { kind = 'mode', options = ['Summer', 'winter'] }
+             climate = { kind = 'climate', sensor = 'sensor', heat = 'level' }
+             cover = { kind = 'cover', open = 'switch', close = 'other', travel = '9s' }
+             other.kind = 'switch'
+             counter.kind = 'counter'",
+        );
+        let words = [
+            "on",
+            "off",
+            "40",
+            "-0.5",
+            "press",
+            "stop",
+            "autotune",
+            "SUMMER",
+            "250 ml",
+            "40 over 1h 30m",
+        ];
         for kind in DeviceKind::ALL {
-            let devices = Devices::from_toml(&format!("it.kind = '{}'", kind.name));
-            let device = &devices[0];
+            let device = devices.by_id(kind.name).unwrap();
             assert_eq!(device.kind, *kind, "two kinds have this name");
-            for level in [0, FULL] {
-                let value = match kind.values {
-                    Values::Measured => Value::Number(f64::from(level) - 0.5),
-                    _ => device.value_at(level),
-                };
-                let word = value.to_string();
-                if kind.is_output() {
-                    assert_eq!(device.parse_setting(&word), Ok(Setting::Level(level)));
-                } else {
-                    assert_eq!(device.parse_sample(&word), Ok(Some(value)));
+            let mut understood = 0;
+            for word in words {
+                if let Ok(setting) = device.parse_setting(word) {
+                    let printed = json_text(&device.setting_to_json(setting));
+                    assert_eq!(device.parse_setting(&printed), Ok(setting));
+                    understood += 1;
+                }
+                if let Ok(Some(value)) = device.parse_sample(word) {
+                    assert_eq!(device.parse_sample(&value.to_string()), Ok(Some(value)));
+                    understood += 1;
                 }
             }
+            assert!(understood > 0, "{}", kind.name);
         }
     }
 }

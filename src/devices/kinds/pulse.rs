@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{DeviceKind, Entity, Operation, PinUse, Values, Widget, on_off};
 use crate::config::{ConfigError, Section};
-use crate::devices::{Device, Nature, OnStart, ShownValue, Value};
+use crate::devices::{Device, Nature, OnStart, Setting, ShownValue, Value};
 
 pub static KIND: DeviceKind = DeviceKind {
     name: "pulse",
@@ -12,9 +12,12 @@ pub static KIND: DeviceKind = DeviceKind {
     values: Values::OnOff,
     parse: on_off::parse,
     unknown_word: "not a value for a pulse; use press, on or off",
+    orders: &[("press", Setting::Press), ("pulse", Setting::Press)],
     show,
     own_keys: &["duration", "feedback"],
     configure,
+    link: super::nothing_to_link,
+    finish: super::nothing_to_link,
     pin: PinUse::DigitalOutput,
     works_over_mqtt: false,
     entity,

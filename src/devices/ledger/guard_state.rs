@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::base::clock::Moment;
 use crate::devices::Value;
+use crate::devices::amounts::Portions;
 use crate::devices::condition::{Condition, Day, Evaluation, PartMemory, Past, Truth};
 use crate::devices::daily::{Interval, Runs};
 use crate::devices::saved::BindingRule;
@@ -21,6 +22,9 @@ pub(super) struct GuardState {
     pub runs: Runs,
     /// For `max_per_day`: a run that is being saved to disk before it starts.
     pub announced_run: Option<Interval>,
+    /// For a `max_per_day` that a meter counts: what it has given, and what is saved of that while it runs.
+    pub portions: Portions,
+    pub reserved: Portions,
     /// The rules that can keep it safe, by their index in the ledger.
     pub rules: Vec<usize>,
     /// The stored ones among those rules that bind. It is shared with the saved state, which is made anew at every

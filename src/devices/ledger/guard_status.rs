@@ -10,6 +10,13 @@ const MOST_WATCHED: usize = 4;
 
 impl Ledger {
     pub fn guard_status(&self, device: &Device, now: Moment) -> GuardStatus {
+        if device.kind.is_steering() {
+            return GuardStatus {
+                held: self.control_held_for(device, now),
+                blocked: self.control_obstacle(device, now).map(Box::new),
+                ..GuardStatus::default()
+            };
+        }
         if !self.is_guarded(device) {
             return GuardStatus::default();
         }
@@ -20,9 +27,21 @@ impl Ledger {
         if let Some(expect) = &device.guards.expect {
             guards.push(Guard::Expect(expect.text.clone()));
         }
-        if let Some(limit) = device.limits.max_per_day {
-            guards.push(Guard::MaxPerDay(limit));
+        let in_amounts = device
+            .dosing
+            .as_ref()
+            .and_then(|dosing| Some((dosing, dosing.max_per_day?)));
+        match (in_amounts, device.limits.max_per_day) {
+            (Some((dosing, limit)), _) => guards.push(Guard::MaxAmountPerDay(dosing.show(limit))),
+            (None, Some(limit)) => guards.push(Guard::MaxPerDay(limit)),
+            (None, None) => {}
         }
+        guards.extend(
+            device
+                .owner
+                .and_then(|owner| self.devices.get(owner))
+                .map(|owner| Guard::Owner(owner.id.clone())),
+        );
         self.list_rules(device, &mut guards);
         let admitted = (self.admit_by_only_while(device, now))
             .and_then(|()| self.admit_by_expectation(device))
@@ -34,6 +53,14 @@ impl Ledger {
             .map(|since| now.since(since))
             .unwrap_or_default();
         let used = self.guards_of(device).runs.used(now) + running;
+        let left_today = device
+            .limits
+            .max_per_day
+            .map(|limit| limit.saturating_sub(used));
+        let by_flow = in_amounts.zip(left_today.zip(device.limits.max_per_day));
+        let by_flow = by_flow.map(|((_, amount), (left, limit))| {
+            (amount * left.div_duration_f64(limit) * 1000.0).round() / 1000.0
+        });
         GuardStatus {
             guards,
             blocked: admitted
@@ -42,10 +69,8 @@ impl Ledger {
                 .map(Box::new),
             held: self.held_for(device, now),
             tripped: self.guards_of(device).tripped,
-            left_today: device
-                .limits
-                .max_per_day
-                .map(|limit| limit.saturating_sub(used)),
+            left_today,
+            amount_left_today: self.amount_left(device, now).or(by_flow),
         }
     }
 
@@ -70,6 +95,8 @@ impl Ledger {
         if reported.as_ref() != Some(&summary) {
             *reported = Some(summary);
             self.effects.push((device.index, Effect::GuardsChanged));
+            self.effects
+                .extend(device.owner.map(|owner| (owner, Effect::GuardsChanged)));
         }
     }
 }

@@ -56,16 +56,24 @@ impl Ledger {
         for device in devices.outputs() {
             let is_guarded = self.is_guarded(device);
             let guard_state = self.guards_of_mut(device);
-            guard_state.sensors.retain(|read| {
-                devices
-                    .get(*read)
-                    .is_some_and(|read| !read.kind.is_output())
-            });
+            guard_state.sensors.extend(device.follows());
+            guard_state.sensors = devices.sources_of(std::mem::take(&mut guard_state.sensors));
             guard_state.sensors.sort_unstable();
             guard_state.sensors.dedup();
             if guard_state.reported.take().is_some() || is_guarded {
                 guard_state.review_at = Some(now);
             }
+        }
+        for device in devices.iter().filter(|device| device.kind.is_steering()) {
+            let mut sensors = device.follows();
+            for output in device
+                .drives()
+                .into_iter()
+                .filter_map(|index| devices.get(index))
+            {
+                sensors.extend(self.sensors_guarding(output));
+            }
+            self.guards_of_mut(device).sensors = devices.sources_of(sensors);
         }
     }
 
@@ -75,7 +83,9 @@ impl Ledger {
         let guards = &device.guards;
         let has_own = guards.only_while.is_some()
             || guards.expect.is_some()
-            || device.limits.max_per_day.is_some();
+            || device.limits.max_per_day.is_some()
+            || device.metered_limit().is_some()
+            || device.owner.is_some();
         has_own
             || !guard_state.rules.is_empty()
             || guard_state.hold.is_some()
@@ -94,21 +104,26 @@ impl Ledger {
             .is_some_and(|level| level != device.safe)
     }
 
-    /// Takes any device's value, an output's too, as the gate shows it. `None` is unknown.
-    pub fn sense(&mut self, device: &Device, value: Option<Value>, now: Moment) {
+    /// Gives a device its value, and has the guards that read it judged at once. Returns whether that was new.
+    pub(super) fn note_value(
+        &mut self,
+        device: &Device,
+        value: Option<Value>,
+        now: Moment,
+    ) -> bool {
         let Some(known) = self
             .values
             .get_mut(device.index)
             .filter(|known| **known != value)
         else {
-            return;
+            return false;
         };
         let before = std::mem::replace(known, value);
         self.note_for_the_past(device, before, now);
         let Readers { outputs, rules } =
             self.readers.get(device.index).cloned().unwrap_or_default();
         if outputs.is_empty() && rules.is_empty() {
-            return;
+            return true;
         }
         for rule in rules {
             self.judge_rule(rule, now);
@@ -117,6 +132,7 @@ impl Ledger {
             self.review_by_index(output, now);
         }
         self.review_what_is_due(now);
+        true
     }
 
     pub(super) fn admit_by_guards(
@@ -131,6 +147,7 @@ impl Ledger {
         if order.is_none_or(|order| order.source != OrderSource::Person) {
             self.admit_by_hold(device, now)?;
         }
+        self.admit_by_meter(device, false)?;
         self.admit_by_daily_limit(device, now)
     }
 
@@ -273,6 +290,9 @@ impl Ledger {
 
     /// Ends a run that a guard forbids, starts one that was waiting for a guard, and sets when to look again.
     fn review(&mut self, device: &Device, now: Moment) {
+        if let Some(owner) = device.owner {
+            self.wake_control(owner, now);
+        }
         if let Some((guard, guard_state)) = device
             .guards
             .only_while

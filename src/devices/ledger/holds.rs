@@ -16,6 +16,9 @@ impl Ledger {
         source: OrderSource,
         now: Moment,
     ) -> Grant {
+        if !device.kind.is_output() {
+            return self.hold_outputs_of(device, length, source, now);
+        }
         let length = self.hold_length(device, length, source, now);
         let before = self.state_of(device);
         let running = before
@@ -35,6 +38,28 @@ impl Ledger {
         Grant::Held {
             length,
             resumes: start.map(|plan| (length, plan.level)),
+        }
+    }
+
+    /// A climate or a cover is held by holding its outputs. A climate goes on afterwards.
+    fn hold_outputs_of(
+        &mut self,
+        device: &Device,
+        length: Duration,
+        source: OrderSource,
+        now: Moment,
+    ) -> Grant {
+        let devices = self.devices.clone();
+        for output in device
+            .drives()
+            .into_iter()
+            .filter_map(|index| devices.get(index))
+        {
+            self.hold(output, length, source, now);
+        }
+        Grant::Held {
+            length: self.control_held_for(device, now).unwrap_or(length),
+            resumes: None,
         }
     }
 
@@ -117,6 +142,10 @@ impl Ledger {
         now: Moment,
     ) -> Option<PlannedChange> {
         let state = self.state_of(device);
+        // What is left of a dose, a move or a climate's run would come back with nothing to end it.
+        if state.to_go.is_some() || device.owner.is_some() {
+            return None;
+        }
         let earlier = match state.level? {
             0 => state.plan.or(state.waiting)?,
             level => PlannedChange {
@@ -134,7 +163,15 @@ impl Ledger {
 
     /// Ends the output's hold, and forgives a failed `expect`. Returns whether there was either.
     pub fn release(&mut self, device: &Device, now: Moment) -> bool {
-        let was_held = self.held_for(device, now).is_some();
+        let devices = self.devices.clone();
+        let mut was_held = self.held_for(device, now).is_some();
+        for output in device
+            .drives()
+            .into_iter()
+            .filter_map(|index| devices.get(index))
+        {
+            was_held |= self.release(output, now);
+        }
         let guard_state = self.guards_of_mut(device);
         let was_tripped = std::mem::take(&mut guard_state.tripped);
         guard_state.hold = None;

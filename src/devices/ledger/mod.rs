@@ -4,6 +4,7 @@
 //! [`Ledger::drive`] alone, and every path there either goes to the safe state or passes [`Ledger::admit`].
 
 mod calendar;
+mod controls;
 mod expect;
 mod guard_state;
 mod guard_status;
@@ -26,10 +27,13 @@ use std::time::Duration;
 
 use crate::base::clock::Moment;
 use crate::devices::condition::Day;
+use crate::devices::control::Ramp;
 use crate::devices::saved::SavedOutput;
 use crate::devices::{
-    Device, DeviceFault, Devices, Halted, Order, Reading, Refusal, Rest, SavedState, Value,
+    ControlNews, Device, DeviceFault, Devices, Halted, Motion, Order, Reading, Refusal, Rest,
+    SavedControl, SavedState, Value,
 };
+use controls::Control;
 use guard_state::{GuardState, Readers};
 use past::PastState;
 use rules::EnforcedRule;
@@ -41,7 +45,7 @@ const RETRY: Duration = Duration::from_secs(1);
 /// The time between looks at whether an interlocked output has confirmed that it is off.
 const CONFIRMATION_POLL: Duration = Duration::from_millis(20);
 
-/// Something that the gate has to do or to report for one output. Those that give a reason come just after the
+/// Something that the gate has to do or to report for one device. Those that give a reason come just after the
 /// [`Self::Drive`] that they explain.
 #[derive(Debug, PartialEq)]
 pub enum Effect {
@@ -63,6 +67,21 @@ pub enum Effect {
     HoldEnded,
     /// What guards or holds the output has changed.
     GuardsChanged,
+    /// The climate or the cover with this index made the change.
+    Steered(usize),
+    /// The change is one small step of a ramp or of a PID, and not worth reporting by itself.
+    Adjusted,
+    /// The meter has counted the quantity that the run was for.
+    DoseGiven,
+    /// A device whose value the ledger works out has a new one.
+    NewValue,
+    /// An order has set a number, a mode, a climate or a cover to this value.
+    Ordered(Option<Value>),
+    /// The input with this index has sent a cover to this position.
+    MovedBy(usize, Option<Value>),
+    /// A climate or a cover now does this.
+    Moves(Motion),
+    Control(Box<ControlNews>),
 }
 
 /// The rule that has made an output safe.
@@ -142,6 +161,10 @@ struct OutputState {
     /// Its last change was part of making things safe, which must not set off a rule that starts something.
     made_safe: bool,
     manual_change: Option<ManualChange>,
+    ramp: Option<Ramp>,
+    /// What a metered run has yet to give of its `dose`.
+    to_go: Option<f64>,
+    dose: f64,
 }
 
 impl OutputState {
@@ -154,11 +177,12 @@ impl OutputState {
 #[derive(Default)]
 pub struct Ledger {
     devices: Arc<Devices>,
-    /// This and the next three have one entry for each device, by its index.
+    /// This and the next four have one entry for each device, by its index.
     output_states: Vec<OutputState>,
     guard_states: Vec<GuardState>,
     values: Vec<Option<Value>>,
     readers: Vec<Readers>,
+    controls: Vec<Control>,
     /// Stands in for the [`GuardState`] of an index that does not exist, so that looking one up cannot fail.
     spare: GuardState,
     rules: Vec<EnforcedRule>,
@@ -171,6 +195,7 @@ pub struct Ledger {
     is_dated: bool,
     /// By id, the outputs that have left the config. One that is put back still owes its rest.
     departed: BTreeMap<String, SavedOutput>,
+    departed_controls: Vec<SavedControl>,
     /// How many callers are in the middle of making several outputs safe, one by one.
     making_safe: usize,
     stopped: bool,
@@ -194,6 +219,7 @@ impl Ledger {
             ],
             guard_states: vec![GuardState::default(); devices.len()],
             values: vec![None; devices.len()],
+            controls: vec![Control::default(); devices.len()],
             devices,
             boot_time: saved_state.boot_time,
             stopped: saved_state.stopped,
@@ -201,10 +227,12 @@ impl Ledger {
             ..Self::default()
         };
         ledger.inherit(saved_state.outputs.clone(), &|_| false, now);
+        ledger.restore_controls(saved_state.controls.clone(), &|_| false, now);
         ledger.is_dated = ledger.boot_time.is_some() && ledger.has_periods_of_this_boot();
         ledger.past.end_interrupted(now);
         ledger.index_past(now);
         ledger.index_guards(now);
+        ledger.index_controls(now);
         ledger.make_safe(now);
         ledger
     }
@@ -233,6 +261,8 @@ impl Ledger {
             state.starting = false;
             state.waiting = None;
             state.is_from_start = false;
+            state.ramp = None;
+            state.to_go = None;
         });
         if self.state_of(device).is_absent {
             return;
@@ -252,6 +282,7 @@ impl Ledger {
             self.guards_of_mut(device).overridden.clear();
         }
         self.review_soon(device, now);
+        self.wake_followers(device, now);
         self.effects.push((device.index, Effect::Drive(level)));
     }
 
@@ -363,8 +394,8 @@ impl Ledger {
         }
     }
 
-    /// Lifts the emergency stop. Nothing comes back on by itself.
-    pub fn resume(&mut self) {
+    /// Lifts the emergency stop. Nothing comes back on by itself, but a climate goes on keeping its setpoint.
+    pub fn resume(&mut self, now: Moment) {
         if self.stopped {
             self.resumes = self.resumes.wrapping_add(1);
             for state in &mut self.output_states {
@@ -372,6 +403,7 @@ impl Ledger {
             }
         }
         self.stopped = false;
+        self.wake_owners(now);
     }
 
     /// Makes everything safe for good.

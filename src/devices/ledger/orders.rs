@@ -7,9 +7,26 @@ use crate::devices::{Device, FULL, Grant, Limit, Order, OrderSource, Refusal, Se
 impl Ledger {
     /// Decides on an order, and leaves its effects. Call [`Self::advance`] until it returns false first.
     pub fn order(&mut self, device: &Device, order: &Order, now: Moment) -> Result<Grant, Refusal> {
+        if !device.kind.is_output() {
+            return self.order_control(device, order, now);
+        }
+        if self.level_asked(device, order) > 0 || matches!(order.setting, Setting::Ramp { .. }) {
+            self.admit_by_owner(device)?;
+        }
+        self.order_output(device, order, now)
+    }
+
+    /// As [`Self::order`], for an order that may come from the climate or the cover that runs the output.
+    pub(super) fn order_output(
+        &mut self,
+        device: &Device,
+        order: &Order,
+        now: Moment,
+    ) -> Result<Grant, Refusal> {
         let level = match order.setting {
             Setting::Level(level) => level,
-            Setting::Press => FULL,
+            Setting::Ramp { to, .. } => to as u8,
+            _ => self.level_asked(device, order),
         };
         let is_safe = order.needs_no_admission(device);
         let is_rule = matches!(order.source, OrderSource::Rule { .. });
@@ -18,7 +35,8 @@ impl Ledger {
             .state_of(device)
             .last_order
             .filter(|&(asked_at, _)| asked_at > order.asked_at);
-        let lasting = order.length.is_none().then_some(level);
+        let lasting =
+            (order.length.is_none() && !matches!(order.setting, Setting::Dose(_))).then_some(level);
         let is_overtaken = newer.is_some_and(|(_, wanted)| wanted.is_none() || wanted != lasting);
         if !is_safe && (is_overtaken || is_rule && self.making_safe > 0) {
             return Err(Refusal::Overtaken);
@@ -29,6 +47,7 @@ impl Ledger {
             self.state_of(device).on_since,
             device.limits.min_on,
         ) && now.since(since) < needs
+            && !matches!(order.setting, Setting::Ramp { .. })
         {
             return Err(Refusal::TooSoonOff {
                 on_for: now.since(since),
@@ -38,7 +57,11 @@ impl Ledger {
         let grant = match order.length.filter(|_| order.is_hold(device)) {
             Some(length) => self.pause(device, length, order.source, now),
             None if device.kind.is_momentary() => self.press(device, order, now)?,
-            None => self.set_level(device, level, order, now)?,
+            None => match order.setting {
+                Setting::Dose(amount) => self.start_dose(device, amount, order, now)?,
+                Setting::Ramp { over, .. } => self.start_ramp(device, level, over, order, now)?,
+                _ => self.set_level(device, level, order, now)?,
+            },
         };
         let is_part_of_making_safe = is_safe && !is_rule && self.making_safe > 0;
         self.edit(device, |state| {
@@ -59,6 +82,8 @@ impl Ledger {
         match order.setting {
             Setting::Level(level) if !device.kind.is_momentary() => level,
             Setting::Level(0) if device.feedback.is_none() => 0,
+            Setting::Ramp { to, .. } => self.first_ramp_level(device, to as u8),
+            Setting::Toggle if device.kind.is_held() && self.state_of(device).level != Some(0) => 0,
             Setting::Level(level) if self.feedback(device) == Some(device.value_at(level)) => 0,
             _ => FULL,
         }
@@ -66,7 +91,15 @@ impl Ledger {
 
     /// What the limits and guards would say to `order` now. Nothing changes.
     pub fn preview(&self, device: &Device, order: &Order, now: Moment) -> Result<(), Refusal> {
-        self.admit(device, self.level_asked(device, order), Some(order), now)
+        if device.kind.is_output() {
+            return self.admit(device, self.level_asked(device, order), Some(order), now);
+        }
+        self.admit_control(device, order, now)?;
+        match self.run_for(device, order) {
+            // A cover waits for its other output by itself.
+            Some((output, run)) => self.admit_by_guards(output, FULL, Some(&run), now),
+            None => Ok(()),
+        }
     }
 
     /// The value of a pulse's feedback input.
@@ -74,7 +107,7 @@ impl Ledger {
         *self.values.get(device.feedback?)?
     }
 
-    fn set_level(
+    pub(super) fn set_level(
         &mut self,
         device: &Device,
         level: u8,

@@ -128,6 +128,12 @@ impl Ledger {
         } = &mut self.past;
         let mut all: Vec<Question> = questions.iter().map(|(_, it)| it.clone()).collect();
         all.extend(self.devices.iter().flat_map(|it| it.guards.questions()));
+        all.extend(
+            self.devices
+                .iter()
+                .filter_map(Device::night)
+                .flat_map(|night| night.when.questions()),
+        );
         *needs_dates = all.iter().any(|question| question.period == Period::Today);
         flapping.clear();
         let mut earlier = Arc::unwrap_or_clone(std::mem::take(&mut record.sightings));

@@ -15,7 +15,10 @@ impl Ledger {
             state.plan = None;
             state.waiting = None;
             state.level = level;
+            state.ramp = None;
+            state.to_go = None;
         });
+        self.wake_followers(device, now);
     }
 
     /// The pin is back, and safe. If it was on, it may have stayed so until now, as after a crash.

@@ -20,6 +20,7 @@ impl Ledger {
         now: Moment,
     ) {
         let old = self.devices.clone();
+        let controls = self.saved_controls(true);
         let mut saved_state = std::mem::take(&mut self.departed);
         let saved = |device: &Device| SavedOutput {
             address: device.address.clone(),
@@ -62,7 +63,7 @@ impl Ledger {
         let value = |device: &Device| {
             *self.values.get(
                 old.counterpart(device)
-                    .filter(|_| is_unchanged(device))?
+                    .filter(|old| is_unchanged(device) || old.is_virtual() && device.is_virtual())?
                     .index,
             )?
         };
@@ -74,6 +75,7 @@ impl Ledger {
             now,
         );
         self.set_rules(rules, now);
+        self.carry_controls(&old, controls, now);
         for device in devices.outputs() {
             let Some(level) = self.state_of(device).known_level() else {
                 continue;

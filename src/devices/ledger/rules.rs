@@ -276,6 +276,9 @@ impl Ledger {
 
     /// The rules that stand against `order`.
     pub fn rules_against(&self, device: &Device, order: &Order, now: Moment) -> Vec<BarringRule> {
+        if let Some((output, run)) = self.run_for(device, order) {
+            return self.rules_against(output, &run, now);
+        }
         let barring = self.barring(device, self.level_asked(device, order), now);
         barring.map(SafetyRule::as_barring).collect()
     }

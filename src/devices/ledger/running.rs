@@ -58,6 +58,7 @@ impl Ledger {
             state.off_since = None;
             state.cut_off = false;
         });
+        self.reserve_amount(device, now);
     }
 
     pub(super) fn end_run(&mut self, device: &Device, now: Moment) {
@@ -104,6 +105,7 @@ impl Ledger {
 
     /// Refuses to start an output that has used up its `max_per_day`.
     pub(super) fn admit_by_daily_limit(&self, device: &Device, now: Moment) -> Result<(), Refusal> {
+        self.admit_by_amount(device, now)?;
         let Some(limit) = device
             .limits
             .max_per_day
@@ -118,7 +120,7 @@ impl Ledger {
         };
         match self.guards_of(device).runs.wait_for(least, limit, now) {
             Duration::ZERO => Ok(()),
-            wait => Err(Refusal::DailyLimit { limit, wait }),
+            wait => Err(Refusal::daily_limit(device, wait)),
         }
     }
 

@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::controls::time_for;
 use super::running::least_real_rest;
 use super::{Ledger, dead_time, rest};
 use crate::base::clock::Moment;
 use crate::devices::daily::Interval;
 use crate::devices::saved::SavedOutput;
-use crate::devices::{Device, FULL, OnStart, Order, SavedState};
+use crate::devices::{Device, FULL, OnStart, Order, SavedState, Setting};
 
 impl Ledger {
     /// Has an output saved as on ahead of an order that may energise it, and returns whether that was needed. The
     /// inrush of a motor is the likeliest cause of a power cut, so saving it afterwards would be too late.
     pub fn announce(&mut self, device: &Device, order: &Order, now: Moment) -> bool {
-        let needed = self.level_asked(device, order) > 0
+        let needed = device.kind.is_output()
+            && self.level_asked(device, order) > 0
             && self.state_of(device).level == Some(0)
             && (self.outlives_restart(device) || self.is_asked_about(device))
             && self.preview(device, order, now).is_ok();
@@ -23,6 +25,8 @@ impl Ledger {
             self.edit(device, |state| state.announced += 1);
             let asked = if device.kind.is_momentary() {
                 Some(device.duration)
+            } else if let Setting::Dose(amount) = order.setting {
+                time_for(device, amount)
             } else {
                 order.length
             };
@@ -73,9 +77,17 @@ impl Ledger {
     pub(super) fn saved_output(&self, device: &Device, now: Moment) -> SavedOutput {
         let state = self.state_of(device);
         let guard_state = self.guards_of(device);
+        // A climate starts its output under the gate's lock, and cannot wait for the disk. So a compressor is saved as
+        // on all along, and gets its rest after every crash.
+        let owner = device.owner.and_then(|owner| self.controls.get(owner));
+        let is_steered = device.limits.min_off.is_some()
+            && self.applies_on_start
+            && !self.closed
+            && owner.is_some_and(|it| it.is_steering());
         let is_coming = state.announced > 0
             || state.plan.or(state.waiting).is_some()
-            || self.start_due(device).is_some();
+            || self.start_due(device).is_some()
+            || is_steered;
         let on = (state.level != Some(0) || is_coming) && self.outlives_restart(device);
         let running = match state.on_since.zip(self.next_change(device)) {
             Some((start, end)) => Some(Interval {
@@ -100,6 +112,12 @@ impl Ledger {
             tripped: guard_state.tripped,
             runs: guard_state.runs.recent(now),
             running: running.filter(|_| device.limits.max_per_day.is_some()),
+            portions: if state.level == Some(0) {
+                &guard_state.portions
+            } else {
+                &guard_state.reserved
+            }
+            .recent(now),
             bound_by: guard_state.bound_by.clone(),
         }
     }
@@ -137,6 +155,7 @@ impl Ledger {
             outputs,
             boot_time: self.boot_time_to_save(),
             past: self.saved_past(now),
+            controls: self.saved_controls(self.closed),
             ..SavedState::default()
         }
     }
@@ -200,6 +219,10 @@ impl Ledger {
         guard_state.tripped |= saved.tripped;
         if saved.runs.used(now) > guard_state.runs.used(now) {
             guard_state.runs = saved.runs.clone();
+        }
+        if saved.portions.used(now) > guard_state.portions.used(now) {
+            guard_state.portions = saved.portions.clone();
+            guard_state.reserved = saved.portions.clone();
         }
         Arc::make_mut(&mut guard_state.bound_by).extend(saved.bound_by.iter().cloned());
     }

@@ -5,9 +5,10 @@ use crate::base::clock::Moment;
 use crate::devices::{Device, FULL, OnStart};
 
 impl Ledger {
-    /// Has each output's `on_start` applied from now on. Only the daemon does that.
-    pub fn want_starts(&mut self) {
+    /// Has each output's `on_start` applied from now on, and each climate keep its setpoint. Only the daemon does that.
+    pub fn want_starts(&mut self, now: Moment) {
         self.applies_on_start = true;
+        self.wake_owners(now);
         for state in &mut self.output_states {
             state.starting = true;
         }

@@ -26,7 +26,7 @@ impl Ledger {
 
     /// Makes the earliest change that is due, if any. One at a time, so that a failed write is known before the next.
     pub fn advance(&mut self, now: Moment) -> bool {
-        if self.review_what_is_due(now) {
+        if self.review_what_is_due(now) || self.review_next_control(now) {
             return true;
         }
         let devices = self.devices.clone();
@@ -51,7 +51,7 @@ impl Ledger {
             .is_some_and(|limit| limit.by == RunLimit::MaxPerDay);
         self.drive(device, 0, None, now);
         self.edit(device, |state| state.restore = Some(0));
-        if let Some(limit) = device.limits.max_per_day.filter(|_| is_daily) {
+        if is_daily {
             let wait = self
                 .admit_by_daily_limit(device, now)
                 .err()
@@ -59,7 +59,7 @@ impl Ledger {
                 .unwrap_or_default();
             return self.effects.push((
                 device.index,
-                Effect::Guarded(Refusal::DailyLimit { limit, wait }.into()),
+                Effect::Guarded(Refusal::daily_limit(device, wait).into()),
             ));
         }
         self.edit(device, |state| {
@@ -160,6 +160,7 @@ impl Ledger {
             .chain(waits)
             .chain(self.next_review())
             .chain(self.past_deadline(now))
+            .chain(self.next_control_review())
             .min()
     }
 }

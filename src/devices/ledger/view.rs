@@ -14,7 +14,7 @@ pub struct ManualChange {
 /// What the rule engine needs to know of an output.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OutputView {
-    /// `None` is unknown.
+    /// `None` is unknown. One that ramps counts as being where it is going.
     pub level: Option<u8>,
     /// When a timer changes it. `max_on` does not count as one.
     pub timer: Option<Moment>,
@@ -28,9 +28,18 @@ pub struct OutputView {
 
 impl Ledger {
     pub fn view(&self, device: &Device) -> OutputView {
+        if !device.kind.is_output() {
+            // No rule keeps a level of it, so it is always as good as at rest.
+            return OutputView {
+                level: Some(device.safe),
+                ..OutputView::default()
+            };
+        }
         let state = self.state_of(device);
         OutputView {
-            level: state.known_level(),
+            level: state
+                .known_level()
+                .map(|level| state.ramp.map_or(level, |ramp| ramp.to as u8)),
             timer: state
                 .plan
                 .or(state.waiting.filter(|plan| !plan.is_start))

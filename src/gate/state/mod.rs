@@ -88,8 +88,15 @@ impl GateState {
         }
     }
 
-    /// The device's value, without the status of its guards. A pulse with feedback has its input's.
+    /// The device's value, without the status of its guards.
     pub fn reading(&self, device: &Device, now: Moment) -> Reading {
+        let mut reading = self.raw_reading(device, now);
+        self.ledger.complete_reading(device, &mut reading, now);
+        reading
+    }
+
+    /// What the device's pin or topic says. A pulse with feedback has its input's value.
+    pub fn raw_reading(&self, device: &Device, now: Moment) -> Reading {
         if device.kind.is_output() && device.feedback.is_none() {
             let reading = Reading {
                 problem: self.fault(device),

@@ -89,6 +89,7 @@ impl Wiring {
         (same_controller
             && same_job
             && same_unit
+            && device.is_virtual() == twin.is_virtual()
             && self.remote(device) == other.remote(twin)
             && self.is_forecast(device) == other.is_forecast(twin)
             && ours.pin == theirs.pin

@@ -20,14 +20,16 @@ pub fn connection_keys() -> Vec<DeviceKey> {
             keys.push((key, |kind| kind.pin == PinUse::Driver));
         }
     }
-    keys.push(("max_age", |kind| !kind.is_output()));
+    keys.push(("max_age", |kind| kind.is_watched() || kind.is_sampled()));
     for key in ["bias", "debounce"] {
-        keys.push((key, |kind| kind.pin == PinUse::DigitalInput));
+        keys.push((key, |kind| {
+            matches!(kind.pin, PinUse::DigitalInput | PinUse::Pulses)
+        }));
     }
     for key in ["frequency", "servo", "servo_min", "servo_max"] {
         keys.push((key, |kind| kind.pin == PinUse::Pwm));
     }
-    keys.push(("pin", |_| true));
+    keys.push(("pin", |kind| kind.pin != PinUse::None));
     keys.extend_from_slice(&remote::KEYS);
     keys
 }
@@ -42,7 +44,7 @@ pub enum WireConnection {
     Remote(Box<RemoteDevice>),
     /// A sensor that the weather feature keeps current, with its usual unit.
     Forecast(&'static str),
-    /// The device is on the simulated board.
+    /// The device is virtual, or on the simulated board.
     Nothing,
 }
 
@@ -57,6 +59,22 @@ pub struct Wire {
 impl Wire {
     /// Reads a device's keys. `wiring` holds the devices before it.
     pub fn read(wiring: &Wiring, device: &Device, keys: &Section) -> Result<Self> {
+        if device.is_virtual() {
+            let is_of_wiring = |key: &&str| {
+                *key == "sim_value" || connection_keys().iter().any(|(own, _)| own == key)
+            };
+            return match keys.keys().find(is_of_wiring) {
+                Some(key) => Err(keys.error(
+                    key,
+                    "does not apply to a sensor with a formula; remove one of the two",
+                )),
+                None => Ok(Self {
+                    controller: LINUX_BOARD,
+                    pin: None,
+                    connection: WireConnection::Nothing,
+                }),
+            };
+        }
         if let Some(remote) = RemoteDevice::read(device, keys, &connection_keys)? {
             require_safe(device, keys)?;
             let mut outputs = wiring
@@ -212,7 +230,7 @@ fn read_setup(
         .board
         .allows(&pin, mode)
         .map_err(|problem| keys.error("pin", problem))?;
-    if let PinMode::Input { bias, .. } = mode {
+    if let PinMode::Input { bias, .. } | PinMode::Counter { bias, .. } = mode {
         controller
             .board
             .allows_bias(&pin, bias)
@@ -241,7 +259,8 @@ fn require_safe(device: &Device, keys: &Section) -> Result<()> {
 
 fn read_mode(device: &Device, keys: &Section) -> Result<PinMode> {
     match device.kind.pin {
-        PinUse::DigitalInput => {
+        PinUse::DigitalInput | PinUse::Pulses => {
+            let is_counter = device.kind.pin == PinUse::Pulses;
             let biases = [
                 ("none", Bias::None),
                 ("external", Bias::None),
@@ -250,13 +269,15 @@ fn read_mode(device: &Device, keys: &Section) -> Result<PinMode> {
             ];
             let debounce = keys
                 .duration("debounce")?
-                .unwrap_or(Duration::from_millis(20));
+                .unwrap_or(Duration::from_millis(if is_counter { 0 } else { 20 }));
             if debounce > Duration::from_secs(60) {
                 return Err(keys.error("debounce", "must be a minute at most"));
             }
-            Ok(PinMode::Input {
-                bias: keys.choice("bias", &biases)?.unwrap_or(Bias::None),
-                debounce,
+            let bias = keys.choice("bias", &biases)?.unwrap_or(Bias::None);
+            Ok(if is_counter {
+                PinMode::Counter { bias, debounce }
+            } else {
+                PinMode::Input { bias, debounce }
             })
         }
         PinUse::Pwm if keys.flag("servo")? == Some(true) => servo(keys),

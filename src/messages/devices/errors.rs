@@ -35,6 +35,9 @@ impl Words for DeviceFault {
             Self::NotConfirmedOn(topic) => {
                 return format!("it has not confirmed a command on {topic}");
             }
+            Self::Follows(id) => return format!("{id} is unknown"),
+            Self::NoResult => "its formula has no result for the present values",
+            Self::PositionUnknown => "it has not been seen at an end; open or close it fully",
             Self::Reported(cause) => cause,
         };
         text.into()
@@ -43,7 +46,7 @@ impl Words for DeviceFault {
 
 impl Words for NotSimulated {
     fn words(&self) -> String {
-        "it is really wired, so it cannot be simulated; that needs board = \"sim\", and no peripheral".into()
+        "it is really wired or worked out, so it cannot be simulated; that needs board = \"sim\", and no peripheral".into()
     }
 }
 

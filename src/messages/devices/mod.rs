@@ -1,5 +1,6 @@
 //! Devices in words: their values and readings, and what the gate has granted.
 
+mod controls;
 mod errors;
 mod refusals;
 
@@ -10,6 +11,7 @@ use serde_json::Value as Json;
 use super::{ToJson, Words};
 use crate::base::duration::{self, show};
 use crate::devices::{Device, Grant, Limit, Reading, ShownValue, Value};
+pub use controls::describe_setting;
 pub use refusals::{explanation, obstacles};
 
 /// `40%`, `21.5 °C` or `on (open)`.
@@ -21,6 +23,9 @@ impl Words for ShownValue {
             Self::Measured(number, unit) => format!("{} {unit}", Value::Number(*number))
                 .trim_end()
                 .into(),
+            Self::Position(0.0) => "closed".into(),
+            Self::Position(100.0) => "open".into(),
+            Self::Position(percent) => format!("{percent}% open"),
             Self::Open => "on (open)".into(),
             Self::Closed => "off (closed)".into(),
             Self::Locked => "on (locked)".into(),
@@ -44,6 +49,10 @@ pub fn describe_reading(device: &Device, reading: &Reading) -> String {
     let value = match reading.value {
         Some(value) => describe_value(device, value),
         None => "unknown".into(),
+    };
+    let value = match &reading.details {
+        Some(details) => controls::with_details(value, details),
+        None => value,
     };
     let mut text = match (reading.remaining, reading.age, &reading.problem) {
         (Some(_), ..) => with_time_left(value, reading.remaining),
@@ -76,6 +85,9 @@ pub fn reading_json(device: &Device, reading: &Reading) -> Json {
     object["value"] = reading.value.map(Value::to_json).into();
     if !device.unit.is_empty() {
         object["unit"] = device.unit.as_str().into();
+    }
+    if let Some(details) = &reading.details {
+        controls::add_details(&mut object, details);
     }
     if let Some(problem) = &reading.problem {
         object["reason"] = problem.words().into();
@@ -125,6 +137,9 @@ pub fn describe_grant(device: &Device, grant: Grant) -> String {
             };
             let safe = if device.kind.is_momentary() {
                 "not pressed".into()
+            } else if let Some(setting) = device.safe_setting().filter(|_| !device.kind.is_output())
+            {
+                describe_setting(device, setting)
             } else {
                 state(device.safe)
             };
@@ -134,6 +149,21 @@ pub fn describe_grant(device: &Device, grant: Grant) -> String {
             };
             format!("{safe} for {time}, held against rules and schedules{then}")
         }
+        Grant::Set(setting) => describe_setting(device, setting),
+        Grant::Ramping { to, over, limit } => format!(
+            "{} over {}; {} ends it in {}",
+            state(to),
+            show(over),
+            limit.by.key(),
+            show(limit.after)
+        ),
+        Grant::Dosed {
+            amount,
+            length,
+            cut,
+        } => controls::describe_dose(device, amount, length, cut),
+        Grant::Moving { target, takes } => controls::describe_move(device, target, takes),
+        Grant::InPlace(position) => format!("already {}", state(position)),
         Grant::Pressed => format!("pressed for {}", show(device.duration)),
         Grant::AlreadyThere { level } => format!("already {}, so not pressed", state(level)),
         Grant::Released => {

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use crate::base::duration::{self, show};
-use crate::base::text::shorten;
+use crate::base::text::{json_number, shorten};
 use crate::devices::{BarringRule, Guard, GuardStatus, Halted, Observation, Refusal, Rest};
 use crate::messages::{ToJson, Words};
 
@@ -102,6 +102,28 @@ fn obstacle(refusal: &Refusal) -> String {
                 show(*limit)
             )
         }
+        Refusal::DailyAmount { limit, .. } => format!(
+            "it has given its {} for these 24 hours (max_per_day)",
+            limit.words()
+        ),
+        Refusal::Owned { owner } => format!("{owner} runs it; set that instead"),
+        Refusal::LeftOff(left) => format!(
+            "it was switched off by hand, and is left so for {}",
+            show(*left)
+        ),
+        Refusal::OfOutput(output, refusal) => format!("{output}: {}", obstacle(refusal)),
+        Refusal::InputUnknown(input) => {
+            format!("it needs {input}, which is unknown; `pinward get {input}` says why")
+        }
+        Refusal::Obstructed(input) => {
+            format!("{input} says that something is in its way; clear that first")
+        }
+        Refusal::BothEndStops => "both its end stops are on; check them and their wiring".into(),
+        Refusal::NoSetpoint => "it has no setpoint yet; set it to a number first".into(),
+        Refusal::NotTunable => {
+            "an autotune needs control = \"pid\" in the config, with no kp".into()
+        }
+        Refusal::TakesNoTime => "that takes no duration; leave it out".into(),
         Refusal::StillPressed => "its last pulse has not ended; wait, and look at its state".into(),
         Refusal::FeedbackUnknown => {
             "its feedback input is unknown; use press to pulse it regardless".into()
@@ -147,6 +169,8 @@ impl Words for Guard {
             Self::OnlyWhile(condition) => format!("only_while {condition}"),
             Self::Expect(expectation) => format!("expect {expectation}"),
             Self::MaxPerDay(limit) => format!("max_per_day {}", show(*limit)),
+            Self::MaxAmountPerDay(limit) => format!("max_per_day {}", limit.words()),
+            Self::Owner(owner) => format!("run by {owner}"),
             Self::Rule(rule) => rule.words(),
             Self::MoreRules(count) => format!("{count} more rules"),
         }
@@ -183,6 +207,9 @@ impl ToJson for GuardStatus {
         }
         if let Some(left) = self.left_today {
             object["left_today_s"] = duration::to_json(left);
+        }
+        if let Some(left) = self.amount_left_today {
+            object["left_today"] = json_number(left);
         }
         object
     }

@@ -101,7 +101,10 @@ pub fn hear(event: &Event, describe: fn(&ChangeCause) -> String) {
         value,
         cause,
     } = event
-        && !matches!(cause, ChangeCause::Start { .. } | ChangeCause::Order { .. })
+        && !matches!(
+            cause,
+            ChangeCause::Start { .. } | ChangeCause::Order { .. } | ChangeCause::Control { .. }
+        )
     {
         record(
             Kind::Change,

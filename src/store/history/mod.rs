@@ -17,7 +17,7 @@ use crate::base::calendar;
 use crate::base::clock::{Moment, boot_id, calendar_is_set, unix_millis};
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::zone::Zone;
-use crate::devices::{Value, state_word};
+use crate::devices::state_word;
 use crate::events::ChangeCause;
 use crate::events::Event;
 use batch::Batch;
@@ -136,15 +136,7 @@ impl History {
         let at = uptime();
         let was_due = state.batch.due();
         match event {
-            Event::State { device, value } => {
-                let value = match *value {
-                    Some(Value::On) => Some(1.0),
-                    Some(Value::Off) => Some(0.0),
-                    Some(Value::Number(number)) if number.is_finite() => Some(number),
-                    _ => None,
-                };
-                state.batch.observe(device, value, at);
-            }
+            Event::State { device, figure, .. } => state.batch.observe(device, *figure, at),
             Event::Removed { device } => state.batch.observe(device, None, at),
             Event::Changed {
                 device,

@@ -166,7 +166,8 @@ fn with_no_database_the_answer_is_what_memory_holds_and_says_so() {
     for number in [Some(4.0), Some(-2.0), None] {
         let state = Event::State {
             device: "air".into(),
-            value: number.map(Value::Number),
+            value: number.map(crate::devices::Value::Number),
+            figure: number,
         };
         history.hear(&state, Words::words);
     }

@@ -111,6 +111,7 @@ impl Engine {
         let wakes = [running.wake, wake, running.no_start_until, else_wake];
         running.wake = wakes.into_iter().flatten().min();
         let after = running.phase;
+        let has_entered_else = running.in_else && !was_in_else;
         let has_turned = after != before || barred != was_barred || running.in_else != was_in_else;
         if before == RulePhase::Active && after == RulePhase::Idle && !barred {
             self.send_messages(index, &rule.otherwise);
@@ -118,6 +119,12 @@ impl Engine {
         // A timed run goes on when the condition that began it ends. It stops when the `unless` holds, or might.
         if has_turned || barred {
             self.follow_phase(index, before, has_turned, now);
+        }
+        // After a restart too, since a door that was on its way has stopped.
+        if after == RulePhase::Active && before != after {
+            self.queue_controls(index, &rule.then, now);
+        } else if has_entered_else {
+            self.queue_controls(index, &rule.otherwise, now);
         }
     }
 

@@ -147,7 +147,7 @@ impl Engine {
         self.watches.push(calendar);
         self.values = devices.iter().map(read).collect();
         self.index_rules(now);
-        self.to_revisit = devices.outputs().map(|device| device.index).collect();
+        self.to_revisit = devices.settable().map(|device| device.index).collect();
         self.evaluate_where(now, &|_| true);
     }
 
@@ -220,7 +220,7 @@ impl Engine {
         let Some(device) = devices.by_id(id) else {
             return;
         };
-        if device.kind.is_output() {
+        if device.kind.is_settable() {
             for &rival in &device.limits.not_with {
                 self.revisit(rival, false);
             }
@@ -272,7 +272,12 @@ impl Engine {
         for running in &mut self.rules {
             running.no_start_until = None;
         }
-        for device in self.devices.clone().outputs().filter(|device| device.estop) {
+        for device in self
+            .devices
+            .clone()
+            .settable()
+            .filter(|device| device.estop)
+        {
             if let Some(output) = self.outputs.get_mut(device.index) {
                 output.start_afresh(now);
             }

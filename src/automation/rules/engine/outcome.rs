@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Engine, EngineAction, RuleOrder};
 use crate::automation::rules::state::ObstacleKind;
 use crate::base::clock::Moment;
-use crate::devices::{Device, Grant, ManualChange, Refusal};
+use crate::devices::{Device, Grant, GuardKind, ManualChange, Refusal};
 use crate::events::{Event, RuleNews};
 
 /// The wait before an order that the hardware failed is tried again.
@@ -87,6 +87,15 @@ impl Engine {
         let is_passing = matches!(*refusal, Refusal::Overtaken | Refusal::Removed);
         let retry_at = match refusal.wait() {
             Some(wait) => Some(now + wait.max(Duration::from_millis(1))),
+            // A cover's inputs are no guards, so nothing tells of a change in them.
+            None if !device.kind.is_output()
+                && refusal
+                    .guard()
+                    .is_none_or(|guard| guard == GuardKind::Input)
+                && *refusal != Refusal::Stopped =>
+            {
+                Some(now + AFTER_A_FAULT)
+            }
             None if is_passing => Some(now + Duration::from_secs(1)),
             // Apart from a fault, any other refusal ends with an event: an output or its guards change, or a stop is
             // lifted.

@@ -34,16 +34,19 @@ impl Engine {
                 id, phase, barred, ..
             } = running;
             let is_blinded = *phase == RulePhase::Blind && before != RulePhase::Blind;
-            if !phase.holds() {
-                // An edge's condition is over at once, so what it asked for stays unless the rule may not act.
-                let keeps_edges = !barred && !is_blinded;
-                output.pending.retain(|pending| {
-                    pending.rule != *id || pending.expires.is_some() && keeps_edges
-                });
-            }
+            // An edge's condition is over at once, so what it asked for stays unless the rule may not act.
+            let keeps_edges = !barred && !is_blinded;
+            output.pending.retain(|pending| {
+                let is_in_force = if pending.is_from_else {
+                    running.in_else
+                } else {
+                    phase.holds()
+                };
+                pending.rule != *id || is_in_force || pending.expires.is_some() && keeps_edges
+            });
             // A pulse is safe already, and "off" could press it.
             let is_cut =
-                !device.kind.is_momentary() && (*barred && output.end_run(id, now) || is_blinded);
+                device.kind.is_held() && (*barred && output.end_run(id, now) || is_blinded);
             if is_cut && is_blinded {
                 output.due = true;
                 output.since = now;
@@ -147,9 +150,16 @@ impl Engine {
             let source = OrderSource::Rule {
                 urgent: output.urgent,
             };
+            let written = keeper.filter(|_| !output.urgent).and_then(|(_, by)| {
+                by.rule
+                    .changes()
+                    .find(|change| change.device == device.index && change.keeps == Some(wanted))
+            });
+            // It may be a ramp.
+            let setting = written.map_or(Setting::Level(wanted), |change| change.setting);
             self.actions_due.push_back(EngineAction::Set(RuleOrder {
                 device: device.index,
-                order: Order::new(Setting::Level(wanted), None, now, source),
+                order: Order::new(setting, None, now, source),
                 rule: output.rule.clone(),
                 why: output.why.clone(),
                 after_saving: wanted != device.safe

@@ -57,9 +57,37 @@ impl Engine {
                     since: now,
                     expires: rule.when.is_edge().then_some(now + EDGE_PATIENCE + min_on),
                     in_cooldown,
+                    is_from_else: false,
                 });
             }
             self.revisit(change.device, change.setting == Setting::Level(0));
+        }
+    }
+
+    /// Makes those of `actions` pending that set a number, a mode, a climate or a cover, unless they are already.
+    pub(super) fn queue_controls(&mut self, index: usize, actions: &[RuleAction], now: Moment) {
+        let Some((id, is_from_else)) = self
+            .rules
+            .get(index)
+            .map(|running| (running.id.clone(), running.in_else))
+        else {
+            return;
+        };
+        for change in actions.iter().filter_map(RuleAction::change) {
+            if let Some(output) = self.outputs.get_mut(change.device)
+                && change.is_for_a_control(&self.devices)
+                && output.pending.iter().all(|pending| pending.rule != id)
+            {
+                output.pending.push(PendingChange {
+                    rule: id.clone(),
+                    change: *change,
+                    since: now,
+                    expires: None,
+                    in_cooldown: true,
+                    is_from_else,
+                });
+                self.revisit(change.device, false);
+            }
         }
     }
 

@@ -48,8 +48,9 @@ pub(super) struct PendingChange {
     pub since: Moment,
     /// Set only for what an edge asks for. Any other change is pending for as long as its condition holds.
     pub expires: Option<Moment>,
-    /// It is for the safe state, and was asked for during the rule's cooldown, which it does not prolong.
+    /// It does not start the rule's cooldown. It is for the safe state during one, or comes from no firing.
     pub in_cooldown: bool,
+    pub is_from_else: bool,
 }
 
 impl OutputPlan {

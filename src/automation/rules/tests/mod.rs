@@ -138,7 +138,7 @@ impl RuleBench {
         if stopped {
             simulation.ledger.stop(simulation.now);
         } else if simulation.ledger.is_stopped() {
-            simulation.ledger.resume();
+            simulation.ledger.resume(simulation.now);
             simulation.engine.resume(simulation.now);
         }
         simulation.run();
@@ -156,7 +156,7 @@ impl RuleBench {
         simulation.engine = Default::default();
         self.sense_all();
         self.enforce();
-        self.simulation.ledger.want_starts();
+        self.simulation.ledger.want_starts(self.simulation.now);
         self.simulation.ledger.plan_starts(self.simulation.now);
         self.simulation.run();
         self.load();

@@ -175,7 +175,7 @@ fn making_safe_starts_nothing() {
         .flat_map(|rule| ways.map(|way| (rule, way)))
     {
         let mut bench = RuleBench::new(&[rule]);
-        bench.simulation.ledger.want_starts();
+        bench.simulation.ledger.want_starts(bench.simulation.now);
         make_safe(
             bench
                 .set("door off")

@@ -9,7 +9,7 @@ import { widgetOf } from './widgets.js';
 const isRead = device => ['gauge', 'indicator'].includes(widgetOf(device));
 
 /** What a card is built from. A change of anything else only updates it. */
-const identity = ({ value, remaining_s, age_s, reason, guards, blocked, held_s, tripped, left_today_s, ...rest }) => rest;
+const identity = ({ value, remaining_s, age_s, reason, guards, blocked, held_s, tripped, left_today_s, left_today, action, current, power, gains, tuning, night, target, to_go, rate, today, ...rest }) => rest;
 
 export function startDevices() {
   const cardOf = id => [...document.querySelectorAll('.card')].find(card => card.dataset.device === id);

@@ -190,7 +190,7 @@ impl<'a> Parser<'a> {
         let start = self.words.at;
         let Some(relation) = self.relation() else {
             let word = self.words.peek(0);
-            if device.kind.is_sampled() {
+            if device.kind.is_sampled() || device.kind.is_counted() {
                 let wanted = format!("a comparison, like \"{0} < 30\" or \"{0} > 30\"", device.id);
                 return Err(self
                     .words
@@ -202,7 +202,11 @@ impl<'a> Parser<'a> {
                     .expected(&format!("a state, like \"{} is on\"", device.id), &[]));
             }
             let condition = match word {
-                "on" | "open" if device.kind.is_percent() => {
+                "on" if device.is_safe_setting(Setting::To(Value::Off)) => {
+                    Condition::Not(Condition::Is(device.index, Value::Off).into())
+                }
+                // A cover is open only at its end, so that a wait for that is not over as soon as it moves.
+                "on" | "open" if device.kind.is_percent() && device.kind.is_output() => {
                     Condition::Not(Condition::Is(device.index, Value::Number(0.0)).into())
                 }
                 _ => Condition::Is(
@@ -240,7 +244,7 @@ fn value_of(device: &Device, word: &str) -> Result<Value, String> {
         "open" if is_input && device.nature() == Nature::Plain => Some(Value::On),
         "closed" if is_input && device.nature() == Nature::Plain => Some(Value::Off),
         _ if is_input => device.parse_sample(word).ok().flatten(),
-        _ if device.kind.is_sampled() => {
+        _ if device.kind.is_sampled() || device.kind.is_counted() => {
             return Err(format!("{0} is a number; write \"{0} < 30\"", device.id));
         }
         _ => match device
@@ -248,7 +252,8 @@ fn value_of(device: &Device, word: &str) -> Result<Value, String> {
             .map_err(|problem| problem.to_string())?
         {
             Setting::Level(level) => Some(device.value_at(level)),
-            Setting::Press => None,
+            Setting::To(value) => Some(value),
+            _ => None,
         },
     };
     value.ok_or_else(|| {

@@ -235,7 +235,7 @@ fn a_hold_bars_all_but_a_person_and_nobody_else_shortens_it() {
     );
     test.set("pump off").unwrap();
     test.ledger.stop(test.now);
-    test.ledger.resume();
+    test.ledger.resume(test.now);
     test.crash();
     test.pass(span("2d"));
     for source in [

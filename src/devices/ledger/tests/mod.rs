@@ -86,7 +86,7 @@ impl TestLedger {
             &self.ledger.saved_state(self.now),
             self.now,
         );
-        self.ledger.want_starts();
+        self.ledger.want_starts(self.now);
         self.ledger.plan_starts(self.now);
         self.pass(Duration::ZERO);
     }
@@ -331,7 +331,7 @@ fn the_stop_latches_ends_timers_and_spares_exempt_devices() {
     assert!(test.set("fridge off").is_ok());
     test.crash();
     assert_eq!(test.set("lamp on"), Err(Refusal::Stopped));
-    test.ledger.resume();
+    test.ledger.resume(test.now);
     test.crash();
     assert_eq!(
         [test.after("1m", "lamp"), test.state("filter")],
@@ -430,7 +430,7 @@ fn random_orders_stops_and_crashes_never_break_a_limit() {
             match random.u8(..20) {
                 0 => test.crash(),
                 1 => test.ledger.stop(test.now),
-                2..6 => test.ledger.resume(),
+                2..6 => test.ledger.resume(test.now),
                 6..15 => {
                     let order = random
                         .choice(["a on", "a off", "b 30", "b on", "b off"])
