@@ -12,7 +12,12 @@ use crate::devices::condition::Day;
 use crate::devices::{Devices, Ledger, SavedState, Value};
 use crate::messages::read_back::read_back;
 
-const SAMPLES: [&str; 8] = [
+const SAMPLES: [&str; 13] = [
+    "when soil moisture-tank > max(fan, 5%) / 2 until (fan-1) * 0.4 then lamp on",
+    "when dew_point(air, soil) >= air - 2°C and not (tank < soil) then fan 70",
+    "when at dusk+10m on mon-fri, sat and in june or july then feeder press",
+    "when between 1 may and the 30th of sept on odd days then mister on unless on the 1st to 3rd",
+    "when pump has not run today and (door was open within 1h or air > 30 in the last day) then pump on for 5s",
     "When the Soil Moisture is under 30 % then water pump on for 2 minutes.",
     "if air>=30°C until 26 for 5m and (door is closed or night) then fan 40% else fan off",
     "when sunrise-30m then feeder press unless door is open",
@@ -27,7 +32,7 @@ const SAMPLES: [&str; 8] = [
 fn a_rule_means_the_same_from_its_stored_text_and_can_be_run() {
     let devices = Arc::new(Devices::from_toml(GREENHOUSE));
     let parse = |text: &str| Rule::parse(text, &devices, Some(BERLIN));
-    mutator::text(800, &SAMPLES, |text| {
+    mutator::text(1300, &SAMPLES, |text| {
         let Ok(rule) = parse(text) else { return false };
         let stored = parse(&rule.text).unwrap();
         assert_eq!(read_back(&stored, &devices), read_back(&rule, &devices));

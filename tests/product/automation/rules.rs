@@ -224,6 +224,10 @@ fn plain_words_become_a_rule_with_no_model() {
             "When door turns on: switch heater off",
         ),
         (WATER, "Again every 10m20s"),
+        (
+            "fan on when the air is above 30 on Mondays",
+            "and it is Monday: keep fan",
+        ),
     ];
     for (number, (sentence, read_back)) in (1..).zip(table) {
         home.ask(sentence)["reply"]
@@ -233,7 +237,7 @@ fn plain_words_become_a_rule_with_no_model() {
     }
     for sentence in [
         "don't turn the fan on when the air is above 30",
-        "fan on when the air is above 30 on Mondays",
+        "fan on when the air is above 30 on holidays",
     ] {
         assert_eq!(home.ask(sentence)["pending"], Json::Null, "{sentence}");
     }

@@ -47,6 +47,9 @@ fn rule(random: &mut Rng) -> String {
         "a is on",
         "b > 0",
         "c is off",
+        "s > b + 10",
+        "i was on within 5s",
+        "not c ran within 10s",
     ];
     let first = if random.u8(..4) == 0 {
         pick(random, &["i turns on", "a turns off"])

@@ -1,6 +1,9 @@
+mod arithmetic;
 mod behaviour;
+mod calendar;
 mod language;
 mod limits;
+mod past;
 mod safety;
 
 use std::sync::Arc;

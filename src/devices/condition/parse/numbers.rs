@@ -1,6 +1,7 @@
 //! The terms of a condition that compare numbers, like `tank < 10 until 20` or `inside - outside > 5`.
 
 use super::{Parsed, Parser};
+use crate::base::text::{did_you_mean, quoted};
 use crate::devices::condition::{Comparison, Condition, DeadBand, Relation, Threshold, WordError};
 use crate::devices::formula::Formula;
 use crate::devices::units::{is_same_unit, restate};
@@ -94,9 +95,11 @@ impl Parser<'_> {
                     .iter()
                     .map(|device| device.id.as_str())
                     .collect();
-                Err(self
-                    .words
-                    .expected("a number, like 30 or 21.5, or a device", &ids))
+                let word = self.words.peek(0);
+                let remedy =
+                    did_you_mean(word, &ids).unwrap_or_else(|| "write one, like 30 or 21.5".into());
+                let problem = format!("{} is not a number or a device; {remedy}", quoted(word));
+                Err(self.words.error(problem))
             }
             Err(error) => Err(error),
         }

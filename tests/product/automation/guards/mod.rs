@@ -3,6 +3,7 @@
 mod board;
 mod holds;
 mod keys;
+mod past;
 mod rules;
 
 use crate::support::*;

@@ -1,0 +1,75 @@
+//! Conditions on the date and on the recent past, with the real daemon and its saved state.
+
+use super::*;
+
+const CLOCK: &str = "timezone = 'Europe/Berlin'\nscheduler.trust_clock = 'always'\n";
+const RAIN: &str = "rain.kind = 'input'\nlamp.kind = 'switch'";
+
+#[test]
+fn a_pump_that_ran_today_does_not_run_again_after_a_crash() {
+    let home = Home::simulated(&format!("{CLOCK}{}", devices("", RAIN)))
+        .with_false_calendar("2027-03-01 09:00:00");
+    add_rule(
+        &home,
+        "when tank > 60 on weekdays then pump on unless pump ran today",
+    );
+    add_rule(&home, "when pump ran today then lamp on");
+    let daemon = home.daemon();
+    home.run("sim tank 70").exits(0);
+    home.await_value("lamp", "on");
+    assert_eq!(home.value("pump"), "on");
+    daemon.end(Signal::KILL);
+
+    let daemon = home.daemon();
+    home.run("sim tank 70").exits(0);
+    home.await_value("lamp", "on");
+    assert_eq!(home.value("pump"), "off");
+    daemon.end(Signal::TERM);
+
+    home.set_calendar("2027-03-02 09:00:00");
+    let _daemon = home.daemon();
+    home.run("sim tank 70").exits(0);
+    home.await_value("pump", "on");
+}
+
+#[test]
+fn a_guard_remembers_the_rain_with_no_daemon_and_through_a_power_cut() {
+    let guard = "only_while = 'rain was not on within 24h'";
+    let home = Home::simulated(&format!("{CLOCK}{}", devices(guard, RAIN)))
+        .with_false_calendar("2027-03-01 09:00:00");
+    run_all(
+        &home,
+        &["set pump on --for 10ms", "sim rain on", "sim rain off"],
+    );
+    home.run("set pump on --for 10ms")
+        .exits(1)
+        .err
+        .has("rain was last on");
+
+    // The rain was noted in another boot, long enough ago to be before this machine's own.
+    let saved = std::fs::read(home.file("gate.json")).unwrap();
+    let mut saved: Json = serde_json::from_slice(&saved).unwrap();
+    saved["written"]["boot"] = "another".into();
+    home.write("gate.json", saved.to_string());
+    home.set_calendar("2029-03-01 09:00:00");
+    home.run("set pump on --for 10ms").exits(0);
+}
+
+#[test]
+fn a_replay_knows_what_happened_before_it_begins() {
+    let home = Home::simulated(&devices("", RAIN));
+    let _daemon = home.daemon();
+    run_all(&home, &["sim rain on", "sim rain off"]);
+    let replay = |condition: &str| {
+        let rule = format!("when {condition} then lamp on");
+        let result = home
+            .start(&["rule", "test", "--since", "1s", &rule])
+            .finish();
+        result.out.contains("lamp: on")
+    };
+    until("the rain to be more than a second ago", || {
+        replay("rain is off") && !replay("rain is on")
+    });
+    assert!(replay("rain was on within 1h and tank * 2 > 90"));
+    assert!(!replay("rain was not on within 1h"));
+}
