@@ -22,6 +22,7 @@ mod settings;
 mod status;
 pub mod units;
 mod value;
+mod word_error;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -1,6 +1,10 @@
 //! What sensors measure, the units for it, and which values can be real.
 
+use std::collections::BTreeMap;
 use std::mem::discriminant;
+
+/// The units that a stored rule's numbers were written in, by the id of each sensor that it compares.
+pub type WrittenUnits = BTreeMap<String, String>;
 
 /// What a sensor measures. Each has a unit of its own, which conversions go through.
 #[derive(Clone, Copy, Debug, PartialEq)]

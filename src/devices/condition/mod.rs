@@ -6,26 +6,26 @@
 mod comparison;
 mod dates;
 mod daytime;
+mod evaluation;
 mod parse;
 mod past;
 mod truth;
 mod words;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use comparison::{Comparison, DeadBand, Relation, Threshold};
 pub use dates::{Dates, MONTHS, MonthDay};
 pub use daytime::{Almanac, Coordinates, Day, Daytime, Window};
+pub use evaluation::Evaluation;
 pub use parse::Parser;
 pub use past::{Fact, LastSeen, Past, Period, Question, Sighting};
-pub use truth::{Evaluation, GRACE, PartMemory, Truth};
-pub use words::{WordError, WordReader};
+pub use truth::{GRACE, PartMemory, Truth};
+pub use words::WordReader;
 
 use super::Value;
-
-/// The units that a stored rule's numbers were written in, by the id of each sensor that it compares.
-pub type WrittenUnits = BTreeMap<String, String>;
+pub use super::units::WrittenUnits;
+pub use super::word_error::WordError;
 
 /// A condition as it was read. Devices are named by their index.
 #[derive(Clone, Debug)]

@@ -1,12 +1,8 @@
 //! The text of a rule or a guard as words, and errors that point at one of them.
 
-use std::fmt;
-use std::ops::Range;
 use std::time::Duration;
 
-use unicode_width::UnicodeWidthStr;
-
-use super::WrittenUnits;
+use super::{WordError, WrittenUnits};
 use crate::base::duration;
 use crate::base::text::{did_you_mean, one_line, quoted};
 use crate::devices::formula::Formula;
@@ -18,34 +14,6 @@ const SIGNS: &str = "<>=!";
 /// Each of these is a word by itself.
 const ALONE: &str = "(),≤≥";
 const QUOTES: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
-
-/// A mistake in the text of a rule or a guard. Both can be in the config, which is checked below `messages`, so it is
-/// in English.
-#[derive(Debug)]
-pub struct WordError {
-    pub problem: String,
-    /// The text, and under it a line that marks the word.
-    pub pointer: String,
-}
-
-impl WordError {
-    /// An error that marks the bytes at `place` in `source`. An empty place is past the end, where something is missing.
-    pub fn pointing_at(source: &str, place: Range<usize>, problem: String) -> Self {
-        let width = |place| source.get(place).map_or(0, str::width);
-        let indent = width(0..place.start) + usize::from(place.is_empty());
-        let marks = "^".repeat(width(place).max(1));
-        Self {
-            problem,
-            pointer: format!("\n  {source}\n  {}{marks}", " ".repeat(indent)),
-        }
-    }
-}
-
-impl fmt::Display for WordError {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}{}", self.problem, self.pointer)
-    }
-}
 
 #[derive(Clone)]
 struct Word {

@@ -10,8 +10,8 @@ mod tests;
 
 use std::time::Duration;
 
-use super::condition::{WordError, WrittenUnits};
-use super::units::Unit;
+use super::units::{Unit, WrittenUnits};
+use super::word_error::WordError;
 use super::{Device, Devices, Value};
 
 /// A formula as it was read.

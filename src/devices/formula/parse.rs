@@ -9,8 +9,8 @@ use std::time::Duration;
 use super::{Formula, Step, Summary};
 use crate::base::duration;
 use crate::base::text::{one_line, quoted, suggest};
-use crate::devices::condition::{WordError, WrittenUnits};
-use crate::devices::units::{Quantity, Unit, is_same_unit};
+use crate::devices::units::{Quantity, Unit, WrittenUnits, is_same_unit};
+use crate::devices::word_error::WordError;
 use crate::devices::{Device, Devices, Values};
 
 const LONGEST: usize = 1000;

@@ -160,8 +160,8 @@ impl Ledger {
     }
 
     /// The boot time for the saved state, if a hold, a counted run or a sighting needs it. One that is only assumed would
-    /// misdate what began in this boot, so it is then left out. A saved state that has both a boot time and such a hold or run
-    /// therefore had that time from a trusted calendar.
+    /// misdate what began in this boot, so it is then left out. A saved state that has both a boot time and such a hold
+    /// or run therefore had that time from a trusted calendar.
     pub(super) fn boot_time_to_save(&self) -> Option<i64> {
         let is_needed = self.periods().next().is_some() || !self.past.is_empty();
         self.boot_time

@@ -45,7 +45,8 @@ impl Parser<'_> {
                 return Ok(None);
             };
             dates = Some(with_stretch(dates, first, last).ok_or_else(|| {
-                let problem = "this mixes days of the week, of the month and of the year; give each its own \"on\" or \"in\"";
+                let problem =
+                    "this mixes days of different sorts; give each its own \"on\" or \"in\"";
                 self.words.error_at(item, problem)
             })?);
             // The list goes on only if a day follows. Otherwise the "and" joins two terms.

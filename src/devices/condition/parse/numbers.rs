@@ -172,12 +172,13 @@ impl Parser<'_> {
         let only = formula
             .only_device()
             .and_then(|index| self.devices.get(index));
-        let problem = match only {
-            Some(device) if !device.kind.is_numeric() => {
-                format!("{0} has no number; write \"{0} is on\"", device.id)
-            }
-            _ if !formula.windows().is_empty() => "a condition keeps no values over time; declare a formula sensor with this, and compare that".into(),
-            _ => return Ok(formula),
+        let problem = if let Some(device) = only.filter(|device| !device.kind.is_numeric()) {
+            format!("{0} has no number; write \"{0} is on\"", device.id)
+        } else if formula.windows().is_empty() {
+            return Ok(formula);
+        } else {
+            "a condition keeps no values over time; declare a formula sensor, and compare that"
+                .into()
         };
         Err(self.words.error_at(start, problem))
     }
