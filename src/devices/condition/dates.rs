@@ -59,7 +59,6 @@ pub enum Dates {
 
 impl Dates {
     pub const MONDAY_TO_FRIDAY: Self = Self::Weekdays(0b011_1110);
-    pub const WEEKEND: Self = Self::Weekdays(0b100_0001);
     pub const ODD_DAYS: Self = Self::DaysOfMonth(0xaaaa_aaaa);
     pub const EVEN_DAYS: Self = Self::DaysOfMonth(0x5555_5554);
 

@@ -17,6 +17,8 @@ const LONGEST: usize = 1000;
 const DEEPEST: usize = 16;
 /// No id is longer than this many bytes, and longer names are not looked for.
 const LONGEST_NAME: usize = 64;
+/// The words with which a condition most often goes on after a number.
+const JOINTS: [&str; 6] = ["then", "and", "or", "for", "until", "unless"];
 const FUNCTIONS: [&str; 7] = ["min", "max", "mean", "abs", "round", "dew_point", "vpd"];
 
 /// What is known of a part of a formula, once its steps are written down.
@@ -367,7 +369,14 @@ impl<'a> Reader<'a> {
         // A unit like L/min has a sign in it that would otherwise divide.
         let compound = leading(rest, |c| c.is_alphanumeric() || "°%/".contains(c));
         let is_attached = self.start() == self.at && device_at(rest, self.devices).is_none();
-        if is_used(compound) {
+        // In `target + 1 in december`, "in" is no inch.
+        let after_in = rest
+            .strip_prefix("in ")
+            .map(|after| leading(after, is_in_word));
+        if after_in.is_some_and(|word| !is_attached && !word.is_empty() && !JOINTS.contains(&word))
+        {
+            ""
+        } else if is_used(compound) {
             compound
         } else if is_attached
             || is_used(letters)

@@ -12,6 +12,7 @@ air-2 = { kind = 'sensor', unit = '°C' }
 cellar = { kind = 'sensor', unit = '°F' }
 tank = { kind = 'sensor', unit = '%' }
 flow = { kind = 'sensor', unit = 'L/min' }
+rain = { kind = 'sensor', unit = 'in' }
 fan = { kind = 'level' }
 fridge = { kind = 'switch' }
 door = { kind = 'input' }";
@@ -125,6 +126,13 @@ fn arithmetic_is_stored_with_ids_and_read_back() {
         assert_eq!(rule.text, format!("when {stored} then fridge on"));
         let said = read_back(&rule, &Devices::from_toml(BREWERY));
         assert!(said.starts_with(&format!("While {words}:")), "{said}");
+    }
+}
+
+#[test]
+fn in_before_a_month_is_no_inch() {
+    for text in ["air > target + 1 in may", "rain * 2 > 1 in and in may"] {
+        assert!(read(text).unwrap().needs_calendar(), "{text}");
     }
 }
 

@@ -53,6 +53,14 @@ fn dates_hold_on_their_days_and_are_read_back() {
             "it is Monday or Saturday or Sunday",
         ),
         ("not on sundays", 313, 0, "it is not Sunday"),
+        (
+            "on weekdays and saturday",
+            313,
+            0,
+            "it is Monday or Tuesday or Wednesday or Thursday or Friday or Saturday",
+        ),
+        ("day is friday", 52, 6, "it is Friday"),
+        ("month is december", 31, 335, "it is December"),
         ("it is friday", 52, 6, "it is Friday"),
         ("in december", 31, 335, "it is December"),
         ("in feb and june", 59, 31, "it is February or June"),
@@ -121,6 +129,8 @@ fn mistakes_in_dates_name_their_remedy() {
     for (text, wanted) in [
         ("on mondy", "did you mean \"monday\""),
         ("in 2028", "odd days, december or 1 may"),
+        ("dawn-7h", "6h at most"),
+        ("after dusk", "both its ends"),
         ("on 31 april", "from 1 to 30"),
         ("from may to", "the last day, like march"),
         ("between 1 may and 06:00", "the last day"),

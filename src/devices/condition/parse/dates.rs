@@ -4,9 +4,12 @@ use super::Parser;
 use crate::base::calendar::WEEKDAYS;
 use crate::devices::condition::{Dates, MONTHS, MonthDay, WordError};
 
-const GROUPS: [(&[&str], Dates); 4] = [
-    (&["weekdays", "weekday"], Dates::MONDAY_TO_FRIDAY),
-    (&["weekends", "weekend"], Dates::WEEKEND),
+/// Words for a range of weekdays, each with its first and its last.
+const PARTS_OF_THE_WEEK: [(&[&str], u8, u8); 2] = [
+    (&["weekdays", "weekday"], 1, 5),
+    (&["weekends", "weekend"], 6, 0),
+];
+const EVERY_OTHER_DAY: [(&[&str], Dates); 2] = [
     (&["odd days", "odd dates", "odd day"], Dates::ODD_DAYS),
     (&["even days", "even dates", "even day"], Dates::EVEN_DAYS),
 ];
@@ -29,10 +32,15 @@ impl Parser<'_> {
         if self.is_at_device() {
             return Ok(None);
         }
+        self.words
+            .take(&["day is", "weekday is", "date is", "month is"]);
         let is_between = self.words.take(&["between"]);
         let is_led_in = is_between || self.words.take(&["on", "in", "during", "from", "at"]);
         self.words.take(&["a", "an", "the"]);
-        for (names, dates) in GROUPS {
+        if is_led_in {
+            self.words.take(&["every"]);
+        }
+        for (names, dates) in EVERY_OTHER_DAY {
             if self.words.take(names) {
                 return Ok(Some(dates));
             }
@@ -88,6 +96,11 @@ impl Parser<'_> {
 
     /// Reads a day or a range of days, as its first and its last. After `between`, "and" makes the range.
     fn stretch(&mut self, is_between: bool) -> Result<Option<(Point, Point)>, WordError> {
+        for (names, first, last) in PARTS_OF_THE_WEEK {
+            if self.words.take(names) {
+                return Ok(Some((Point::Weekday(first), Point::Weekday(last))));
+            }
+        }
         if let Some((first, last)) = self.words.peek(0).split_once('-')
             && let Some(range) = named_point(first).zip(named_point(last))
         {
@@ -97,7 +110,8 @@ impl Parser<'_> {
         let Some(first) = self.point()? else {
             return Ok(None);
         };
-        if !self.words.take(&TO) && !(is_between && self.words.take(&["and"])) {
+        let is_range = self.words.take(&TO) || is_between && self.words.take(&["and"]);
+        if !is_range {
             if is_between {
                 return Err(self.words.expected("\"and\" and the last day", &["and"]));
             }

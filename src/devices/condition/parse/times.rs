@@ -33,6 +33,10 @@ impl Parser<'_> {
             return Ok(Some(Condition::On(dates)));
         }
         self.missing_date()?;
+        if matches!(self.words.peek(0), "after" | "before") && !self.is_at_device() {
+            let problem = "a window needs both its ends; write it like \"between dusk and 23:00\"";
+            return Err(self.words.error(problem));
+        }
         let start = self.words.at;
         let rise = Daytime::Sunrise(0);
         let set = Daytime::Sunset(0);
@@ -51,7 +55,7 @@ impl Parser<'_> {
         } else if self.words.take(&["at"])
             || self.words.peek(0).starts_with("sunrise")
             || self.words.peek(0).starts_with("sunset")
-            || !self.is_at_device() && parse_sun_time(self.words.peek(0)).is_some()
+            || !self.is_at_device() && self.is_at_twilight()
         {
             let time = self.daytime()?;
             if let Daytime::Clock(_) = time {
@@ -77,6 +81,12 @@ impl Parser<'_> {
         Ok(Some(Condition::Within(window)))
     }
 
+    /// Whether the next word is `dawn` or `dusk`, with or without an offset that is right.
+    fn is_at_twilight(&self) -> bool {
+        let event = self.words.peek(0).split(['+', '-']).next();
+        matches!(event, Some("dawn" | "dusk"))
+    }
+
     fn need_location(&self, start: usize) -> Result<(), WordError> {
         let problem = "the sun's times need a place; add location = [LATITUDE, LONGITUDE] at the top of the config";
         self.location
@@ -87,6 +97,11 @@ impl Parser<'_> {
     fn daytime(&mut self) -> Result<Daytime, WordError> {
         let word = self.words.peek(0);
         let time = parse_sun_time(word).or_else(|| parse_clock(word).map(Daytime::Clock));
+        let event = word.split_once(['+', '-']).map(|(event, _)| event);
+        if time.is_none() && event.is_some_and(|event| SUN_TIMES.contains(&event)) {
+            let problem = "an offset is whole minutes, and 6h at most; write it like sunset-30m";
+            return Err(self.words.error(problem));
+        }
         let wanted = "a time like 06:30, 22:00, dawn or sunset-30m";
         let time = time.ok_or_else(|| self.words.expected(wanted, &SUN_TIMES))?;
         self.words.at += 1;
