@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::condition::{Almanac, Condition, Parser, Question, WordError, WordReader};
+use super::condition::{Almanac, Condition, Parser, Question, Within, WordError, WordReader};
 use super::{Device, Devices};
 use crate::base::duration::show;
 use crate::config::{ConfigError, Section};
@@ -186,7 +186,7 @@ fn read_only_while(mut parser: Parser, output: &Device) -> Result<OnlyWhile, Wor
 }
 
 fn read_expectation(mut parser: Parser, output: &Device) -> Result<Expectation, WordError> {
-    parser.reads_the_past = false;
+    parser.within = Within::Callers;
     let goal = match read_movement(&mut parser)? {
         Some(movement) => movement,
         None => Goal::Holds(read_state(&mut parser, output)?),

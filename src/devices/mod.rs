@@ -32,7 +32,7 @@ pub use control::Gains;
 pub use details::{ControlNews, Details, Motion};
 pub use guards::{Guards, SafetyRule, SafetyRules};
 pub use kinds::{DeviceKind, Entity, PinUse, Values};
-pub use ledger::{Effect, Ledger, ManualChange, OVERRIDE, OutputView, SafetyRuleAction};
+pub use ledger::{Asker, Effect, Ledger, ManualChange, OVERRIDE, OutputView, SafetyRuleAction};
 pub use lookup::NoSuchDevice;
 pub use order::{Grant, Limit, Order, OrderSource, RunLimit};
 pub use parsing::BadValue;

@@ -8,7 +8,10 @@ use super::state::{DeviceRecord, GateState};
 use super::{Gate, state_file};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
-use crate::devices::{Device, Devices, GuardStatus, Ledger, OrderSource, Refusal, SafetyRules};
+use crate::devices::condition::Question;
+use crate::devices::{
+    Asker, Device, Devices, GuardStatus, Ledger, OrderSource, Refusal, SafetyRules,
+};
 use crate::hardware::Hardware;
 
 /// How old a guard's sensor may be when an output starts, and how often it is read while the output runs.
@@ -52,6 +55,12 @@ impl Gate {
     /// Takes the rules that keep outputs safe, in place of the earlier ones. It never blocks.
     pub fn set_rules(&self, rules: SafetyRules) {
         self.update(|state, now| state.ledger.set_rules(rules, now));
+    }
+
+    /// Takes what the routines ask about the past, in place of what they did before, so that the answers are kept.
+    pub fn set_routine_questions(&self, questions: Vec<Question>) {
+        self.update(|state, now| state.ledger.set_questions(Asker::Routines, questions, now));
+        self.look_at_calendar(OrderSource::Unattended);
     }
 
     /// The ids of the outputs that the rule `id` keeps safe because it cannot be read.

@@ -146,6 +146,7 @@ impl Routines {
         bus: Bus,
         executor: Box<dyn RoutineExecutor>,
     ) -> Arc<Self> {
+        gate.set_routine_questions(settings.questions());
         Arc::new(Self {
             settings: Mutex::new(settings),
             runs: Mutex::default(),
@@ -362,6 +363,7 @@ impl Routines {
 
     /// Takes the routines of a reloaded config, and stops each run whose routine has changed. Returns whether any has.
     pub fn reconfigure(&self, settings: RoutineSettings) -> bool {
+        self.gate.set_routine_questions(settings.questions());
         let new = settings.routines.clone();
         let old = std::mem::replace(&mut *lock(&self.settings), settings).routines;
         let is_kept = |routine: &Routine| {

@@ -10,7 +10,7 @@ use super::routine::{
 use crate::automation::rules::RuleAction;
 use crate::base::text::{counted, one_line};
 use crate::devices::Devices;
-use crate::devices::condition::{Condition, Coordinates, Parser, WordError, WordReader};
+use crate::devices::condition::{Condition, Coordinates, Parser, Within, WordError, WordReader};
 
 const QUOTES: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
 const AT_MOST: [&str; 3] = ["for at most", ", for at most", ", at most"];
@@ -187,6 +187,7 @@ fn task(parser: &mut Parser, step: &mut Step) -> Result<StepTask, WordError> {
         return changes(parser).map(StepTask::Change);
     }
     Ok(if words.take(&["wait until"]) {
+        parser.within = Within::Ambiguous;
         let condition = parser.condition()?;
         StepTask::WaitUntil(condition, limit(&mut parser.words)?)
     } else if words.take(&["wait for", "wait"]) {

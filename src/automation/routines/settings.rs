@@ -10,7 +10,7 @@ use super::sop;
 use crate::base::files;
 use crate::config::{ConfigError, Document, Section};
 use crate::devices::Devices;
-use crate::devices::condition::Almanac;
+use crate::devices::condition::{Almanac, Condition, Question};
 
 /// The most routines that one board takes, from the config and from folders together.
 const MOST_ROUTINES: usize = 100;
@@ -61,6 +61,15 @@ impl RoutineSettings {
             }
         }
         Ok(settings)
+    }
+
+    /// What their conditions ask about the past.
+    pub(super) fn questions(&self) -> Vec<Question> {
+        let mut questions = Vec::new();
+        for step in self.routines.iter().flat_map(|routine| &routine.steps) {
+            questions.extend(step.conditions().flat_map(Condition::questions));
+        }
+        questions
     }
 
     pub fn names(&self) -> Vec<String> {

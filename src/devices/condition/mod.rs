@@ -18,7 +18,7 @@ pub use comparison::{Comparison, DeadBand, Relation, Threshold};
 pub use dates::{Dates, MONTHS, MonthDay};
 pub use daytime::{Almanac, Coordinates, Day, Daytime, Window};
 pub use evaluation::Evaluation;
-pub use parse::Parser;
+pub use parse::{Parser, Within};
 pub use past::{Fact, LastSeen, Past, Period, Question, Sighting};
 pub use truth::{GRACE, PartMemory, Truth};
 pub use words::WordReader;

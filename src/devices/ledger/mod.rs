@@ -35,6 +35,7 @@ use crate::devices::{
 };
 use controls::Control;
 use guard_state::{GuardState, Readers};
+pub use past::Asker;
 use past::PastState;
 use rules::EnforcedRule;
 pub use rules::OVERRIDE;

@@ -22,6 +22,7 @@ const QUIET: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, PartialEq)]
 pub enum Asker {
     Rules,
+    Routines,
 }
 
 /// The ledger's record of the past, and what it needs to keep that.

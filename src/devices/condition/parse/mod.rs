@@ -12,6 +12,17 @@ const DEEPEST: usize = 8;
 
 type Parsed = Result<Condition, WordError>;
 
+/// What the `within` in `tank > 50 within 10m` is taken for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Within {
+    /// A question about the past.
+    Past,
+    /// The caller's own word, as in an `expect`. Nothing may then be asked about the past.
+    Callers,
+    /// A mistake, since in a wait it could as well be meant as a time limit. The past tense is still read.
+    Ambiguous,
+}
+
 /// Reads a condition from the front of some words. What follows it is left to the caller.
 pub struct Parser<'a> {
     pub words: WordReader,
@@ -19,8 +30,7 @@ pub struct Parser<'a> {
     location: Option<Coordinates>,
     /// Whether a threshold that names no `until` gets a dead band against chatter.
     pub adds_dead_bands: bool,
-    /// Whether `within` and `today` ask about the past. If not, a `within` is left to the caller.
-    pub reads_the_past: bool,
+    pub within: Within,
     /// The units that the numbers were written in, where that is known. Other numbers are in their sensor's present
     /// unit.
     pub units: WrittenUnits,
@@ -35,7 +45,7 @@ impl<'a> Parser<'a> {
             devices,
             location,
             adds_dead_bands: true,
-            reads_the_past: true,
+            within: Within::Past,
             units: WrittenUnits::new(),
             depth: 0,
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Parsed, Parser};
+use super::{Parsed, Parser, Within};
 use crate::devices::condition::{Condition, Fact, Period, Question, WordError};
 use crate::devices::{Device, Value, Values};
 
@@ -44,7 +44,7 @@ impl Parser<'_> {
         if is_perfect && !is_about_a_run && !was_not && self.words.peek(0) == "for" {
             return Ok(Some(state));
         }
-        if !self.reads_the_past {
+        if self.within == Within::Callers {
             let problem = "no output brings the past about; put this in only_while";
             return Err(self.words.error_at(start, problem));
         }
@@ -71,7 +71,12 @@ impl Parser<'_> {
 
     /// Makes a question about the past of `state`, which began at the word `start`, if a period comes next.
     pub(super) fn with_any_period(&mut self, state: Condition, start: usize) -> Parsed {
-        if self.reads_the_past
+        if self.within == Within::Ambiguous && self.words.peek(0) == "within" {
+            let problem =
+                "write \"for at most\" for a time limit, or use \"was\" to ask about the past";
+            return Err(self.words.error(problem));
+        }
+        if self.within != Within::Callers
             && let Some(period) = self.period()?
         {
             return self.question(state, period, start);

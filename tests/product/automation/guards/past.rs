@@ -73,3 +73,24 @@ fn a_replay_knows_what_happened_before_it_begins() {
     assert!(replay("rain was on within 1h and tank * 2 > 90"));
     assert!(!replay("rain was not on within 1h"));
 }
+
+#[test]
+fn a_routine_asks_the_same_record_after_a_crash() {
+    let steps = "if pump ran today then lamp on; wait until rain was on within 1h; notify 'wet'";
+    let routines = format!("[routines]\ncheck = \"{steps}\"\n");
+    let home = Home::simulated(&format!("{CLOCK}{routines}{}", devices("", RAIN)))
+        .with_false_calendar("2027-03-01 09:00:00");
+    let daemon = home.daemon();
+    // The run is on disk before it starts, and so is all that came before it.
+    run_all(&home, &["sim rain on", "sim rain off", "set pump on"]);
+    daemon.end(Signal::KILL);
+    let _daemon = home.daemon();
+    home.run("routine run check").exits(0);
+    home.await_status("wet");
+    assert_eq!(home.value("lamp"), "on");
+
+    home.edit_config("rain was on", "rain is on");
+    home.run("reload")
+        .err
+        .has("\"for at most\" for a time limit");
+}
