@@ -27,6 +27,10 @@ def contact(pin, **keys):
     return {"kind": "input", "pin": pin, **keys}
 
 
+def counter(pin, **keys):
+    return {"kind": "counter", "pin": pin, **keys}
+
+
 def sensor(driver, **keys):
     return {"kind": "sensor", "driver": driver, **keys}
 

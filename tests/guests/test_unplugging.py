@@ -2,7 +2,7 @@
 
 import pytest
 from bench import Pc
-from pinward import contact, switch
+from pinward import contact, counter, switch
 
 
 @pytest.fixture
@@ -14,10 +14,13 @@ def booted_pc(tmp_path):
 
 
 def test_its_inputs_are_unknown_its_outputs_fail_and_the_rest_go_on(pinward, header, relays):
-    pinward.start(door=contact("GPIO4", bias="pull-up"), lamp=switch("GPIO17"), pump=switch("RELAY0"))
+    door = contact("GPIO4", bias="pull-up")
+    pinward.start(door=door, meter=counter("GPIO5"), lamp=switch("GPIO17"), pump=switch("RELAY0"))
     pinward.wait_for("door", "on")
+    pinward.wait_for("meter", 0)
     header.remove()
     pinward.wait_for("door", None)
+    pinward.wait_for("meter", None)
     assert "GPIO17: its GPIO chip failed" in pinward.refusal("set lamp on")
     pinward.do("set pump on")
     assert relays.history(0) == ["low", "high"]

@@ -4,6 +4,7 @@ mod commands;
 pub mod microcontroller;
 mod ownership;
 mod pins;
+mod pulses;
 mod remote;
 pub mod stops;
 mod upload;
