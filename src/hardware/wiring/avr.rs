@@ -96,6 +96,10 @@ pub fn check(
         PinMode::Input {
             bias: Bias::PullDown,
             ..
+        }
+        | PinMode::Counter {
+            bias: Bias::PullDown,
+            ..
         } => Err((
             "bias",
             format!("the {} has no pull-down; fit a resistor", board.title),
