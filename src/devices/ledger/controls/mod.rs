@@ -13,6 +13,8 @@ mod kept;
 mod ramps;
 mod saving;
 mod steering;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
