@@ -4,7 +4,8 @@ use super::tests::{Bench, PROCEDURE};
 use crate::base::mutator;
 use crate::events::{Ending, StopCause};
 
-const SAMPLES: [&str; 6] = [
+const SAMPLES: [&str; 7] = [
+    "scale by adjust; doser 5 ml; light 80 over 10m and hatch open; fermenter 19.5; scene season winter for 1h",
     "master on; z1 on for 10m; z2 on for 5m and wave 40; master off; notify 'done'",
     "stop if rain is on; scale by tank; pump on; wait until tank > 50 for at most 5m, on failure go to 5; pump off",
     "scene pump on and wave 20 for 10m\nfeeder press\nscene z2 on\nwait 2m",

@@ -167,14 +167,12 @@ impl Routines {
             lock(&self.settings),
             name.trim().to_lowercase().replace(' ', "_"),
         );
-        let found = settings
-            .routines
-            .iter()
-            .find(|routine| routine.name == wanted);
-        found.cloned().ok_or_else(|| RoutineError::NotFound {
-            name: name.into(),
-            known: settings.names(),
-        })
+        settings
+            .find(&wanted)
+            .ok_or_else(|| RoutineError::NotFound {
+                name: name.into(),
+                known: settings.names(),
+            })
     }
 
     fn runner(&self, name: &str) -> Option<Arc<Runner>> {

@@ -9,8 +9,8 @@ use super::routine::{
 };
 use crate::automation::rules::RuleAction;
 use crate::base::text::{counted, one_line};
-use crate::devices::Devices;
 use crate::devices::condition::{Condition, Coordinates, Parser, Within, WordError, WordReader};
+use crate::devices::{Devices, Setting};
 
 const QUOTES: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
 const AT_MOST: [&str; 3] = ["for at most", ", for at most", ", at most"];
@@ -88,17 +88,18 @@ fn split_steps(text: &str) -> Vec<String> {
     steps
 }
 
-/// A condition takes any `for` as its own, as in `door is open for 5m`. A comma keeps it from taking a time limit's.
-fn set_off_the_limit(text: &str) -> String {
+/// A condition takes any `for` as its own, as in `door is open for 5m`, and so does a change. This puts a comma before
+/// a `for` that belongs to the whole step: a wait's limit, or a scene's length.
+fn set_off_the_step_s_time(text: &str) -> String {
     let lower_case = text.to_ascii_lowercase();
     let has_quotes = text.contains(|letter| QUOTES.iter().any(|(opener, _)| *opener == letter));
-    match lower_case
-        .find(" for at most ")
-        .and_then(|at| text.split_at_checked(at))
-    {
-        Some((before, limit)) if !has_quotes && !before.ends_with(',') => {
-            format!("{before},{limit}")
-        }
+    let place = if lower_case.starts_with("scene ") || lower_case.contains(" then scene ") {
+        lower_case.rfind(" for ")
+    } else {
+        lower_case.find(" for at most ")
+    };
+    match place.and_then(|at| text.split_at_checked(at)) {
+        Some((before, time)) if !has_quotes && !before.ends_with(',') => format!("{before},{time}"),
         _ => text.into(),
     }
 }
@@ -136,7 +137,7 @@ impl Step {
         devices: &Devices,
         place: Option<Coordinates>,
     ) -> Result<Self, WordError> {
-        let parser = &mut parser_of(&set_off_the_limit(text), devices, place)?;
+        let parser = &mut parser_of(&set_off_the_step_s_time(text), devices, place)?;
         let mut step = Self {
             text: text.into(),
             ..Self::default()
@@ -236,7 +237,7 @@ fn limit(words: &mut WordReader) -> Result<Duration, WordError> {
     }
 }
 
-/// Parses `DEVICE VALUE [for TIME]`, or several joined by `and`.
+/// Parses `DEVICE VALUE [for TIME | over TIME]`, or several joined by `and`.
 fn changes(parser: &mut Parser) -> Result<Vec<Change>, WordError> {
     let mut changes: Vec<Change> = Vec::new();
     loop {
@@ -258,7 +259,6 @@ fn changes(parser: &mut Parser) -> Result<Vec<Change>, WordError> {
             device: action.device,
             setting: action.setting,
             length: action.hold,
-            over: None,
         });
         if !parser.words.take(&["and", ", and"]) {
             return Ok(changes);
@@ -269,28 +269,26 @@ fn changes(parser: &mut Parser) -> Result<Vec<Change>, WordError> {
 /// Parses what follows `scene`. Its one `for` is the time of the whole scene.
 fn scene(parser: &mut Parser) -> Result<StepTask, WordError> {
     let start = parser.words.at;
-    let mut changes = changes(parser)?;
-    let mut length = None;
-    for change in &mut changes {
-        if parser
+    let changes = changes(parser)?;
+    for change in &changes {
+        let is_press = parser
             .devices
             .get(change.device)
-            .is_some_and(|device| device.kind.is_momentary())
-        {
-            return Err(parser.words.error_at(
-                start,
-                "a press cannot be put back; give it a step of its own",
-            ));
-        }
-        if let Some(own) = change.length.take()
-            && length.replace(own).is_some_and(|earlier| earlier != own)
-        {
-            return Err(parser.words.error_at(
-                start,
-                "a scene has one length; write \"for\" once, at its end",
-            ));
-        }
+            .is_some_and(|device| device.kind.is_momentary());
+        let problem = match change.setting {
+            _ if change.length.is_some() => {
+                "a scene has one length; write \"for\" once, at its end"
+            }
+            Setting::Level(_) | Setting::To(_) | Setting::Ramp { .. } if !is_press => continue,
+            _ => "a press, a dose or a stop cannot be put back; give it a step of its own",
+        };
+        return Err(parser.words.error_at(start, problem));
     }
+    let length = if parser.words.take(&[", for"]) {
+        Some(parser.words.take_duration()?)
+    } else {
+        None
+    };
     Ok(StepTask::Scene(changes, length))
 }
 

@@ -79,8 +79,6 @@ pub struct Change {
     pub device: usize,
     pub setting: Setting,
     pub length: Option<Duration>,
-    /// The time that a ramp to the value takes.
-    pub over: Option<Duration>,
 }
 
 /// What a model is asked to do.

@@ -31,15 +31,3 @@ pub fn factor_of(device: &Device, value: Option<Value>) -> Option<f64> {
 pub fn bounded(factor: f64) -> f64 {
     factor.clamp(0.0, LARGEST_SCALE / 100.0)
 }
-
-/// `word` is a number and a unit, like `5ml`.
-pub fn scale_quantity(word: &str, factor: f64) -> String {
-    let unit = word.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
-    match word
-        .strip_suffix(unit)
-        .and_then(|number| number.parse::<f64>().ok())
-    {
-        Some(amount) => format!("{}{unit}", (amount * factor * 1e6).round() / 1e6),
-        None => word.into(),
-    }
-}

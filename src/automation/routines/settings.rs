@@ -72,6 +72,13 @@ impl RoutineSettings {
         questions
     }
 
+    pub fn find(&self, name: &str) -> Option<Arc<Routine>> {
+        self.routines
+            .iter()
+            .find(|routine| routine.name == name)
+            .cloned()
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.routines
             .iter()

@@ -9,7 +9,6 @@ use crate::base::clock::Moment;
 use crate::devices::condition::{Day, Past};
 use crate::devices::{Device, Order, OrderSource, Reading};
 use crate::events::{Ending, RoutineNews, StepNews, StopCause};
-use crate::messages::Words;
 
 /// The runs in progress, and all that they have done.
 #[derive(Default)]
@@ -25,15 +24,19 @@ struct SimulatedSurroundings<'a>(&'a Simulation, Option<Day>);
 impl Surroundings for SimulatedSurroundings<'_> {
     fn read(&self, device: &Device) -> Reading {
         let Self(simulation, _) = self;
-        if !device.kind.is_output() {
-            return Reading {
+        let (ledger, now) = (&simulation.ledger, simulation.now);
+        let mut reading = if device.kind.is_output() {
+            ledger.reading(device, now)
+        } else {
+            Reading {
                 value: simulation.inputs[device.index],
                 ..Reading::default()
-            };
-        }
+            }
+        };
+        ledger.complete_reading(device, &mut reading, now);
         Reading {
-            guarding: simulation.ledger.guard_status(device, simulation.now),
-            ..simulation.ledger.reading(device, simulation.now)
+            guarding: ledger.guard_status(device, now),
+            ..reading
         }
     }
 
@@ -57,7 +60,7 @@ fn give(simulation: &mut Simulation, order: &StepOrder) -> OrderResult {
     match result {
         Ok(grant) => OrderResult::Done(grant.length()),
         Err(refusal) => OrderResult::Refused {
-            reason: refusal.words(),
+            reason: format!("{refusal:?}"),
             wait: refusal.wait(),
         },
     }

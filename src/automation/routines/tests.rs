@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::routine::{Routine, StepTask};
 use super::run::{RunAction, RunInput};
-use super::scale::{parse_scale, scale_quantity};
+use super::scale::parse_scale;
 use super::simulation::SimulatedRuns;
 use super::sop::{Supervision, parse_steps};
 use crate::automation::rules::simulation::Simulation;
@@ -21,7 +21,19 @@ filter = { kind = 'switch', estop = false }
 wave = { kind = 'level' }
 feeder = { kind = 'pulse', duration = '1s' }
 tank = { kind = 'sensor', unit = '%' }
-rain = { kind = 'input' }";
+rain = { kind = 'input' }
+doser = { kind = 'switch', flow = '60 ml/min' }
+meter = { kind = 'counter', per_unit = 1, unit = 'L' }
+tap = { kind = 'switch', meter = 'meter', max_on = '2h' }
+light = { kind = 'level', max_on = '12h' }
+adjust = { kind = 'number', min = 0, max = 200, initial = 50, unit = '%' }
+season = { kind = 'mode', options = ['summer', 'winter'] }
+up = { kind = 'switch' }
+down = { kind = 'switch' }
+hatch = { kind = 'cover', open = 'up', close = 'down', travel = '30s' }
+beer = { kind = 'sensor', unit = '°C' }
+mat = { kind = 'switch' }
+fermenter = { kind = 'climate', sensor = 'beer', heat = 'mat' }";
 const WATERING: &str = "master on; z1 on for 10m; z2 on for 5m; master off";
 const FEEDING: &str = "scene pump off and filter off and wave 20 for 10m";
 
@@ -71,14 +83,17 @@ impl Bench {
         self
     }
 
-    /// A reading like `"tank 20"`, or a person's `"pump on"` or `"pump on 20s"`.
+    /// A reading like `"tank 20"`, or a person's `"pump on"` or `"pump on 20s"`. A `_` is a space in the value.
     pub fn set(&mut self, words: &str) -> &mut Self {
         let (words, devices): (Vec<&str>, _) =
             (words.split(' ').collect(), self.simulation.devices.clone());
         let (device, simulation) = (devices.by_id(words[0]).unwrap(), &mut self.simulation);
-        if device.kind.is_output() {
+        if device.kind.is_settable() {
             let length = words.get(2).map(|time| parse(time).unwrap());
-            let setting = device.parse_setting(words[1]).ok().unwrap();
+            let setting = device
+                .parse_setting(&words[1].replace('_', " "))
+                .ok()
+                .unwrap();
             let order = Order::new(setting, length, simulation.now, OrderSource::Person);
             simulation
                 .ledger
@@ -131,6 +146,13 @@ impl Bench {
             .filter_map(show)
             .collect::<Vec<_>>()
             .join(" ")
+    }
+
+    #[track_caller]
+    fn has(&mut self, id: &str, state: &str) -> &mut Self {
+        let device = self.simulation.devices.by_id(id).unwrap();
+        assert_eq!(state_word(self.simulation.value_of(device)), state);
+        self
     }
 
     #[track_caller]
@@ -242,10 +264,6 @@ fn a_scale_changes_runs_but_no_wait_and_max_on_still_holds() {
     assert_eq!(
         ["1.2", "-5%", "501%", "NaN%", ""].map(parse_scale),
         [None; 5]
-    );
-    assert_eq!(
-        [scale_quantity("5ml", 1.2), scale_quantity("0.1 L", 3.0)],
-        ["6ml", "0.3 L"]
     );
 }
 
@@ -386,6 +404,108 @@ fn a_condition_that_stays_unknown_is_a_failure() {
         .run("stop if rain is on, on failure continue; z1 on")
         .pass("30s")
         .has_on("z1");
+}
+
+#[test]
+fn a_dose_a_ramp_and_a_cover_s_travel_are_waited_for() {
+    let mut bench = Bench::new();
+    let text = "scale by adjust; doser 10 ml; light 80 over 10m; hatch open; adjust 60 over 1m; season winter; z2 on";
+    bench
+        .run(text)
+        .pass("1h")
+        .has_on("z2 light=80")
+        .has_ended(7, Ending::Done);
+    let times: Vec<String> = bench
+        .orders()
+        .iter()
+        .map(|order| order.split(' ').next().unwrap().into())
+        .collect();
+    assert_eq!(bench.orders()[0], "0 doser 5ml");
+    // A ramp ends with its last step, which comes a little early.
+    let [dosed, ramped, opened, adjusted] =
+        [1, 2, 3, 4].map(|place| times[place].parse::<u32>().unwrap());
+    assert_eq!((dosed, opened - ramped), (5, 33));
+    assert!(
+        (595..=605).contains(&ramped) && (55..=60).contains(&(adjusted - opened)),
+        "{times:?}"
+    );
+}
+
+#[test]
+fn a_metered_dose_lasts_until_its_meter_has_counted_it() {
+    let mut bench = Bench::new();
+    bench
+        .set("meter 0")
+        .run("tap 20 L; z1 on")
+        .pass("1h")
+        .has_on("tap");
+    let Simulation {
+        devices,
+        ledger,
+        now,
+        ..
+    } = &mut bench.simulation;
+    ledger.count(devices.by_id("meter").unwrap(), 20.0, *now);
+    bench.simulation.run();
+    bench.pass("1s").has_on("z1");
+
+    let mut dry = Bench::new();
+    dry.set("meter 0")
+        .run("tap 20 L; z1 on")
+        .pass("3h")
+        .has_on("");
+    dry.has_ended(1, Ending::Failed(StepFailure::CutShort("tap".into())));
+}
+
+#[test]
+fn a_stop_halts_a_cover_a_ramp_and_a_climate_and_keeps_a_mode() {
+    let mut bench = Bench::new();
+    bench.set("beer 10").set("hatch close").pass("1m");
+    bench.run(
+        "season winter; fermenter 20; hatch open and adjust 150 over 100s and light 80 over 10m",
+    );
+    bench.pass("15s").stop(by_request()).pass("1h").has_on("");
+    bench
+        .has("hatch", "50")
+        .has("adjust", "65")
+        .has("fermenter", "off")
+        .has("season", "winter");
+}
+
+#[test]
+fn a_cover_that_does_not_get_there_fails_the_step() {
+    let mut bench = Bench::new();
+    bench
+        .set("hatch close")
+        .pass("1m")
+        .run("hatch open; z1 on")
+        .pass("10s")
+        .set("hatch stop")
+        .has_on("");
+    bench.has_ended(1, Ending::Failed(StepFailure::CutShort("hatch".into())));
+}
+
+#[test]
+fn a_scene_puts_back_values_and_lets_a_ramp_go_on() {
+    let mut bench = Bench::new();
+    bench
+        .set("beer 25")
+        .set("fermenter 18")
+        .set("light 100_over_100m")
+        .pass("10m");
+    bench
+        .run("scene light 0 and season winter and adjust 10 and fermenter 22 for 10m")
+        .has("fermenter", "22");
+    bench
+        .pass("10m")
+        .has("season", "summer")
+        .has("adjust", "50")
+        .has("fermenter", "18");
+    bench
+        .pass("40m")
+        .has("light", "50")
+        .pass("40m")
+        .has("light", "100");
 }
 
 fn aquarium() -> Bench {
@@ -563,6 +683,7 @@ fn each_mistake_names_its_step_and_a_remedy() {
         ("if rain turns on then stop", "use \"wait until\""),
         ("if tank > 5 for 1m then stop", "use \"wait until\""),
         ("scene feeder press", "cannot be put back"),
+        ("scene doser 5ml for 1m", "cannot be put back"),
         ("scene z1 on for 1m and z2 on for 2m", "one length"),
         ("z1 on, on failure go to 3; stop", "there is no step 3"),
         ("z1 on, on failure retry 99 times", "from 1 to 10"),

@@ -141,6 +141,45 @@ fn a_restart_tells_the_step_and_restores_nothing_that_a_routine_had_set() {
 }
 
 #[test]
+fn doses_ramps_and_covers_are_waited_for_and_a_crash_leaves_no_setpoint_behind() {
+    let home = Home::simulated(
+        "[devices]
+         doser = { kind = 'switch', flow = '600 ml/min' }
+         light = { kind = 'level' }
+         up = { kind = 'switch' }
+         down = { kind = 'switch' }
+         hatch = { kind = 'cover', open = 'up', close = 'down', travel = '1s' }
+         adjust = { kind = 'number', min = 0, max = 200, initial = 50, unit = '%' }
+         wort = { kind = 'sensor', unit = '°C', sim_value = 10 }
+         element = { kind = 'switch' }
+         kettle = { kind = 'climate', sensor = 'wort', heat = 'element' }
+         [routines]
+         brew = [
+             'scale by adjust',
+             'doser 10ml',
+             'light 10 over 1s and hatch open',
+             'kettle 25',
+             'scene adjust 100 for 1h',
+         ]",
+    );
+    let daemon = home.daemon();
+    home.run("routine run brew").exits(0);
+    home.await_value("adjust", 100);
+    assert_eq!(
+        ["doser", "light", "hatch", "kettle"].map(|id| home.value(id)),
+        [json!("off"), json!(10), json!(100), json!(25)]
+    );
+    home.audited("change").has("5 ml");
+    daemon.end(Signal::KILL);
+    let _daemon = home.daemon();
+    home.await_status("stopped by a restart at step 5 of 5");
+    assert_eq!(
+        ["adjust", "kettle", "element"].map(|id| home.value(id)),
+        [json!(50), json!("off"), json!("off")]
+    );
+}
+
+#[test]
 fn with_no_daemon_the_command_stays_until_the_routine_ends() {
     let home = garden("");
     let running = home.start(&["routine", "run", "morning"]);

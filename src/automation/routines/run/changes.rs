@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use super::{OrderResult, Phase, Run, RunAction, Sequel, StepOrder, Surroundings};
 use crate::automation::routines::routine::Change;
-use crate::automation::routines::scale::scale_quantity;
 use crate::base::clock::Moment;
 use crate::base::text::json_text;
-use crate::devices::{Device, Reading, Refusal, Setting};
+use crate::devices::{Device, Reading, Refusal, Setting, Value, tidy};
 use crate::events::{StepFailure, StepNews};
 
 /// The gate's clock and ours are read a little apart, so a run that ends this near to its time has not been cut short.
@@ -22,10 +21,13 @@ enum Course {
     Lasting,
     /// "Off for a time". It ends by the clock alone.
     Rest,
-    /// A timed run, which should not end before its time.
+    /// A timed run, or a dose by a known flow. It should not end before its time.
     Timed,
-    /// A press, a dose, a ramp or a cover's travel. It has ended when the device has nothing more to do.
-    Finite,
+    /// A dose that a meter ends.
+    Metered,
+    Press,
+    /// A ramp or a cover's travel, to this value.
+    Towards(Value),
 }
 
 /// One change of the present step.
@@ -33,23 +35,23 @@ pub struct UnderWay {
     pub device: usize,
     order: StepOrder,
     course: Course,
-    /// When the time that was granted is up.
+    /// When the time that was granted is up. For a metered dose, that is when `max_on` would end it.
     ends: Option<Moment>,
 }
 
-fn is_quantity(device: &Device, setting: Setting) -> bool {
-    device.kind.is_output() && !matches!(setting, Setting::Level(_) | Setting::Press)
-}
-
-fn course_of(change: &Change, device: &Device) -> Course {
-    let is_level = device.kind.is_output()
-        && !device.kind.is_momentary()
-        && !is_quantity(device, change.setting);
-    match change.length {
-        Some(_) if change.setting == Setting::Level(0) && device.safe == 0 => Course::Rest,
-        Some(_) if is_level => Course::Timed,
-        None if is_level && change.over.is_none() => Course::Lasting,
-        _ => Course::Finite,
+impl Course {
+    fn of(change: &Change, device: &Device) -> Self {
+        match (change.setting, change.length) {
+            _ if device.kind.is_momentary() => Self::Press,
+            (setting, Some(_)) if device.is_safe_setting(setting) && device.safe == 0 => Self::Rest,
+            (_, Some(_)) => Self::Timed,
+            (Setting::Dose(_), _) => Self::Metered,
+            (Setting::Ramp { to, .. }, _) => Self::Towards(Value::Number(to)),
+            (Setting::To(position), _) if device.is_safe_setting(Setting::Stop) => {
+                Self::Towards(position)
+            }
+            _ => Self::Lasting,
+        }
     }
 }
 
@@ -59,7 +61,7 @@ fn is_stopped_by_a_guard(reading: &Reading) -> bool {
     reading.guarding.tripped
         || matches!(
             blocked,
-            Some(Refusal::OnlyWhile { .. } | Refusal::Ruled { .. })
+            Some(Refusal::OnlyWhile { .. } | Refusal::Ruled { .. } | Refusal::InputUnknown(_))
         )
 }
 
@@ -78,32 +80,31 @@ impl Run {
             let Some(device) = devices.get(change.device) else {
                 continue;
             };
-            let (reading, course) = (surroundings.read(device), course_of(change, device));
-            if reading.guarding.held.is_some() && change.setting != Setting::Level(device.safe) {
+            let (reading, course) = (surroundings.read(device), Course::of(change, device));
+            if reading.guarding.held.is_some() && !device.is_safe_setting(change.setting) {
                 return self.meet_a_hold(device, course);
             }
             if scene.is_some() && reading.value.is_none() {
                 return self.fail(StepFailure::Lost(device.id.clone()));
             }
-            let mut order = StepOrder {
+            let (mut setting, mut length) = (change.setting, change.length);
+            match &mut setting {
+                _ if self.scale == 0.0 && matches!(course, Course::Timed | Course::Metered) => {
+                    return self.leave_step(false, Sequel::Step(self.at + 1));
+                }
+                Setting::Dose(amount) => *amount = tidy(*amount * self.scale),
+                // A run of no length would be refused.
+                _ if course == Course::Timed => {
+                    length = length.map(|it| it.mul_f64(self.scale).max(SHORTEST_WAIT))
+                }
+                _ => {}
+            }
+            let order = StepOrder {
                 device: device.id.clone(),
-                value: json_text(&device.setting_to_json(change.setting)),
-                length: change.length,
-                over: change.over,
+                value: json_text(&device.setting_to_json(setting)),
+                length,
                 is_undoing: false,
             };
-            let is_scaled = course == Course::Timed || is_quantity(device, change.setting);
-            if is_scaled && self.scale == 0.0 {
-                return self.leave_step(false, Sequel::Step(self.at + 1));
-            }
-            if course == Course::Timed {
-                // A run of no length would be refused.
-                order.length = order
-                    .length
-                    .map(|length| length.mul_f64(self.scale).max(SHORTEST_WAIT));
-            } else if is_scaled {
-                order.value = scale_quantity(&order.value, self.scale);
-            }
             planned.push((
                 device,
                 reading,
@@ -127,7 +128,7 @@ impl Run {
 
     /// A zone that is on hold is left out. But a valve that was to stay open may be what a later pump needs.
     fn meet_a_hold(&mut self, device: &Device, course: Course) {
-        if course == Course::Lasting {
+        if matches!(course, Course::Lasting | Course::Towards(_)) {
             return self.fail(StepFailure::Held(device.id.clone()));
         }
         self.tell(StepNews::Skipped(device.id.clone()));
@@ -160,8 +161,12 @@ impl Run {
                 self.note_left_at(device, surroundings.read(device).value);
             }
             OrderResult::Done(granted) => {
+                if change.course == Course::Metered && granted.is_some() {
+                    change.course = Course::Timed;
+                }
                 let length = match change.course {
                     Course::Rest => change.order.length,
+                    Course::Metered => surroundings.read(device).remaining,
                     // The wait for a board's confirmation has used some of the time.
                     _ => granted.min(surroundings.read(device).remaining).or(granted),
                 };
@@ -185,8 +190,10 @@ impl Run {
                 continue;
             };
             let reading = surroundings.read(device);
-            if let Some(at) = change.next_look(&reading, now) {
-                self.wake_by(at);
+            if change.goes_on(&reading, now) {
+                if let Some(at) = change.next_look(&reading, now) {
+                    self.wake_by(at);
+                }
                 self.under_way.push(change);
             } else if !change.is_cut_short(device, &reading, now) {
                 self.note_left_at(device, reading.value);
@@ -208,38 +215,65 @@ impl Run {
 }
 
 impl UnderWay {
-    /// When to look at it again. `None` if it has ended.
+    /// Someone may have made a timed run longer, or endless. The step still ends when it was going to.
+    fn latest_end(&self) -> Option<Moment> {
+        self.ends.map(|ends| {
+            if self.course == Course::Timed {
+                ends + SLACK
+            } else {
+                ends
+            }
+        })
+    }
+
+    fn goes_on(&self, reading: &Reading, now: Moment) -> bool {
+        let has_time = self.latest_end().is_some_and(|end| end > now);
+        let details = reading.details.as_deref();
+        match self.course {
+            Course::Lasting => false,
+            Course::Rest => has_time,
+            Course::Timed => {
+                has_time
+                    && (reading.remaining.is_some()
+                        || reading.value.is_some_and(|value| value.level() > 0))
+            }
+            Course::Metered => details.is_some_and(|details| details.to_go.is_some()),
+            Course::Press => reading.remaining.is_some(),
+            Course::Towards(_) => details.is_some_and(|details| details.target.is_some()),
+        }
+    }
+
+    /// When to look at it again, if no change of its device comes first.
     fn next_look(&self, reading: &Reading, now: Moment) -> Option<Moment> {
         let own_end = reading.remaining.map(|left| now + left.max(SHORTEST_WAIT));
-        match self.course {
-            Course::Lasting => None,
-            Course::Rest => self.ends.filter(|ends| *ends > now),
-            // Someone may have made the run longer, or endless. The step still ends when it was going to.
-            Course::Timed => {
-                let latest = self.ends? + SLACK;
-                let is_on = reading.value.is_some_and(|value| value.level() > 0);
-                (now < latest && (is_on || own_end.is_some()))
-                    .then(|| own_end.map_or(latest, |end| end.min(latest)))
-            }
-            Course::Finite => own_end,
-        }
+        own_end
+            .into_iter()
+            .chain(self.latest_end().filter(|end| *end > now))
+            .min()
     }
 
     /// For one that has ended.
     fn is_cut_short(&self, device: &Device, reading: &Reading, now: Moment) -> bool {
         match self.course {
-            Course::Lasting | Course::Rest => false,
-            Course::Timed => self.ends.is_some_and(|ends| now + SLACK < ends),
             // A pulse's feedback may be unknown, or change late.
-            Course::Finite if device.kind.is_momentary() => false,
-            Course::Finite => {
-                let aims_at_rest = device.parse_setting(&self.order.value).ok()
-                    == Some(Setting::Level(device.safe));
-                let is_at_rest =
-                    !aims_at_rest && reading.value == Some(device.value_at(device.safe));
-                let was_stopped = is_stopped_by_a_guard(reading) || reading.guarding.held.is_some();
-                reading.value.is_none() || is_at_rest && was_stopped
+            Course::Lasting | Course::Rest | Course::Press => false,
+            Course::Timed => self.ends.is_some_and(|ends| now + SLACK < ends),
+            Course::Metered => {
+                self.ends.is_some_and(|ends| now + SLACK >= ends)
+                    || reading.value.is_none()
+                    || reading.guarding.held.is_some()
+                    || is_stopped_by_a_guard(reading)
             }
+            // A level and a cover come to the very value. A number is rounded to its step, and a climate may show its
+            // setpoint for the night.
+            Course::Towards(target)
+                if device.kind.is_output() || device.is_safe_setting(Setting::Stop) =>
+            {
+                reading
+                    .value
+                    .is_none_or(|value| value.level() != target.level())
+            }
+            Course::Towards(_) => reading.value.and_then(Value::number).is_none(),
         }
     }
 }

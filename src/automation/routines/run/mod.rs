@@ -75,7 +75,6 @@ pub struct StepOrder {
     pub device: String,
     pub value: String,
     pub length: Option<Duration>,
-    pub over: Option<Duration>,
     /// It makes safe or puts back what the routine has changed.
     pub is_undoing: bool,
 }

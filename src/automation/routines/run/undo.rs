@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use super::{OrderResult, Phase, Run, RunAction, StepOrder, Surroundings};
 use crate::base::clock::Moment;
+use crate::base::duration;
 use crate::base::text::json_text;
-use crate::devices::{Device, OnStart, Reading, Setting, Value};
+use crate::devices::{Device, OnStart, Reading, Setting, ShownValue, Value};
 use crate::events::{Ending, StopCause};
 
 /// An output that has to rest first, as with `min_off`, is put back when it may, unless that takes longer than this.
 const LONGEST_REST: Duration = Duration::from_secs(3600);
 const MOST_TRIES: u8 = 3;
-/// What stops a cover where it is.
-const STOP: &str = "stop";
 
 /// One device that the run has changed.
 pub struct Undo {
@@ -28,10 +27,52 @@ pub struct Undo {
 }
 
 /// How a device stood before a scene.
-struct Earlier {
-    value: String,
-    /// When the run that the scene has interrupted would have ended.
-    until: Option<Moment>,
+enum Earlier {
+    At(String),
+    /// At this value, in a run that would have ended then.
+    Running(String, Moment),
+    /// In a ramp that would have come to this value then.
+    Ramping(f64, Moment),
+}
+
+impl Earlier {
+    fn of(device: &Device, reading: &Reading, now: Moment) -> Self {
+        let details = reading.details.as_deref();
+        let is_running =
+            device.kind.is_output() && reading.value != Some(device.value_at(device.safe));
+        match (
+            details.and_then(|details| details.target.as_ref()),
+            reading.remaining,
+        ) {
+            // What was left of a metered dose is not given.
+            _ if details.is_some_and(|details| details.to_go.is_some()) => {
+                Self::Running(reading.state(), now)
+            }
+            (Some(ShownValue::Percent(to) | ShownValue::Measured(to, _)), Some(left)) => {
+                Self::Ramping(*to, now + left)
+            }
+            (_, Some(left)) if is_running => Self::Running(reading.state(), now + left),
+            _ => Self::At(reading.state()),
+        }
+    }
+
+    /// The order that goes back to it. `None` for a run that would be over by now.
+    fn order(&self, device: &Device, now: Moment) -> Option<StepOrder> {
+        match self {
+            Self::At(value) => Some(undoing(device, value)),
+            Self::Running(value, end) => (*end > now).then(|| StepOrder {
+                length: Some(end.since(now)),
+                ..undoing(device, value)
+            }),
+            Self::Ramping(to, end) => Some(match end.since(now).as_secs() {
+                0 => undoing(device, &to.to_string()),
+                left => undoing(
+                    device,
+                    &format!("{to} over {}", duration::show(Duration::from_secs(left))),
+                ),
+            }),
+        }
+    }
 }
 
 impl Undo {
@@ -63,25 +104,30 @@ impl Undo {
             }
             _ => true,
         };
-        match &self.earlier {
-            Some(earlier) if may_come_on && earlier.until.is_none_or(|until| until > now) => {
-                // What a person, a rule or a guard has done to it since is left alone.
-                let is_ours = self.left_at.is_none() || self.left_at == reading.value;
-                let order = StepOrder {
-                    length: earlier.until.map(|until| until.since(now)),
-                    ..undoing(device, &earlier.value)
-                };
-                let is_there = reading.state() == earlier.value && reading.remaining.is_none();
-                (is_ours && !is_there && reading.guarding.held.is_none()).then_some(order)
-            }
-            _ => halting(device, reading),
-        }
+        let earlier = self.earlier.as_ref().filter(|_| may_come_on);
+        let Some(order) = earlier.and_then(|earlier| earlier.order(device, now)) else {
+            return halting(device, reading);
+        };
+        // What a person, a rule or a guard has done to it since is left alone.
+        let is_ours = self.left_at.is_none() || self.left_at == reading.value;
+        let is_there =
+            reading.state() == order.value && order.length.is_none() && reading.remaining.is_none();
+        (is_ours && !is_there && reading.guarding.held.is_none()).then_some(order)
     }
 }
 
-/// Whether setting it moves nothing by itself, as with a number. It also keeps its value across a restart.
+/// Whether setting it moves nothing by itself, as with a number or a mode.
 fn is_only_a_value(device: &Device) -> bool {
-    !device.kind.is_output() && device.parse_setting(STOP).is_err()
+    device.safe_setting().is_none()
+}
+
+/// Whether a device that has settled at `value` has nothing to make safe.
+fn is_at_rest(device: &Device, value: Option<Value>) -> bool {
+    match device.safe_setting() {
+        Some(Setting::Level(safe)) => value == Some(device.value_at(safe)),
+        Some(Setting::To(safe)) => value == Some(safe),
+        _ => value.is_some(),
+    }
 }
 
 fn undoing(device: &Device, value: &str) -> StepOrder {
@@ -93,42 +139,26 @@ fn undoing(device: &Device, value: &str) -> StepOrder {
     }
 }
 
-fn making_safe(device: &Device) -> StepOrder {
-    undoing(
+fn making_safe(device: &Device) -> Option<StepOrder> {
+    Some(undoing(
         device,
-        &json_text(&device.setting_to_json(Setting::Level(device.safe))),
-    )
+        &json_text(&device.setting_to_json(device.safe_setting()?)),
+    ))
 }
 
-/// The order that makes an output safe, or stops a cover or a ramp where it is. `None` if the device is at rest.
+/// The order that makes a device safe, or stops a number's ramp where it is. `None` if the device is at rest.
 pub fn halting(device: &Device, reading: &Reading) -> Option<StepOrder> {
-    if device.kind.is_momentary() {
-        None
-    } else if device.kind.is_output() {
-        let is_safe = reading.value == Some(device.value_at(device.safe));
-        let will_come_on = reading.remaining.is_some() && reading.guarding.held.is_none();
-        (!is_safe || will_come_on).then(|| making_safe(device))
-    } else if is_only_a_value(device) {
-        reading.remaining.map(|_| undoing(device, &reading.state()))
-    } else {
-        reading.remaining.map(|_| undoing(device, STOP))
+    let will_change = reading.remaining.is_some() && reading.guarding.held.is_none();
+    if device.kind.is_momentary() || is_at_rest(device, reading.value) && !will_change {
+        return None;
     }
+    making_safe(device).or_else(|| Some(undoing(device, &reading.state())))
 }
 
 impl Run {
     /// Notes that the step is about to change `device`. For a scene, `before` is how that stands now.
     pub(super) fn prepare_undo(&mut self, device: &Device, before: Option<&Reading>, now: Moment) {
-        let earlier = before.map(|reading| {
-            let is_running =
-                device.kind.is_output() && reading.value != Some(device.value_at(device.safe));
-            Earlier {
-                value: reading.state(),
-                until: reading
-                    .remaining
-                    .filter(|_| is_running)
-                    .map(|left| now + left),
-            }
-        });
+        let earlier = before.map(|reading| Earlier::of(device, reading, now));
         self.undo.push(Undo::new(device, earlier));
     }
 
@@ -149,8 +179,7 @@ impl Run {
 
     /// Notes the value that the run has left `device` at. It is `None` while a change is under way.
     pub(super) fn note_left_at(&mut self, device: &Device, value: Option<Value>) {
-        let is_at_rest = value.is_some() && !device.kind.is_output()
-            || value == Some(device.value_at(device.safe));
+        let is_at_rest = is_at_rest(device, value);
         self.undo
             .retain(|undo| undo.device != device.index || undo.earlier.is_some() || !is_at_rest);
         for undo in self
@@ -272,24 +301,27 @@ impl Run {
         }
     }
 
-    /// Outputs start safe by themselves. This is for what would come back as the run has left it: a number, or an
-    /// output with `on_start = "restore"`.
+    /// Outputs and covers start at rest by themselves. This is for what would come back as the run has left it: a
+    /// number, a mode, a climate, or an output with `on_start = "restore"`.
     pub(super) fn orders_after_a_crash(&self) -> Vec<StepOrder> {
         let mut orders: Vec<StepOrder> = Vec::new();
         for undo in &self.undo {
             let Some(device) = self.routine.devices.get(undo.device) else {
                 continue;
             };
-            let is_restored = device.kind.is_held() && device.on_start == OnStart::Restore;
-            let order = match &undo.earlier {
-                _ if orders.iter().any(|order| order.device == device.id) => continue,
-                Some(Earlier { value, until: None }) if is_restored || is_only_a_value(device) => {
-                    undoing(device, value)
+            let is_kept = match device.safe_setting() {
+                Some(Setting::Level(_)) => {
+                    device.kind.is_held() && device.on_start == OnStart::Restore
                 }
-                _ if is_restored => making_safe(device),
-                _ => continue,
+                safe => safe != Some(Setting::Stop),
             };
-            orders.push(order);
+            if is_kept && orders.iter().all(|order| order.device != device.id) {
+                orders.extend(match &undo.earlier {
+                    Some(Earlier::At(value)) => Some(undoing(device, value)),
+                    Some(Earlier::Ramping(to, _)) => Some(undoing(device, &to.to_string())),
+                    _ => making_safe(device),
+                });
+            }
         }
         orders
     }
