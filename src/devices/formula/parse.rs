@@ -11,7 +11,7 @@ use crate::base::duration;
 use crate::base::text::{one_line, quoted, suggest};
 use crate::devices::units::{Quantity, Unit, WrittenUnits, is_same_unit};
 use crate::devices::word_error::WordError;
-use crate::devices::{Device, Devices, Values};
+use crate::devices::{Device, Devices};
 
 const LONGEST: usize = 1000;
 const DEEPEST: usize = 16;
@@ -305,7 +305,7 @@ impl<'a> Reader<'a> {
 
     /// Writes down the step for `device`, whose name began at `start` and has been taken.
     fn reading(&mut self, device: &'a Device, start: usize) -> Parsed {
-        let step = if device.kind.values == Values::OnOff {
+        let step = if device.kind.is_on_off() {
             Step::State(device.index)
         } else if device.kind.is_numeric() {
             Step::Reading(device.index)

@@ -204,6 +204,10 @@ impl DeviceKind {
         self.operation == Operation::Sampled
     }
 
+    pub fn is_on_off(&self) -> bool {
+        self.values == Values::OnOff
+    }
+
     pub fn is_numeric(&self) -> bool {
         matches!(self.values, Values::Percent | Values::Measured)
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Parsed, Parser, Within};
 use crate::devices::condition::{Condition, Fact, Period, Question, WordError};
-use crate::devices::{Device, Value, Values};
+use crate::devices::{Device, Value};
 
 const RAN: [&str; 2] = ["ran", "has run"];
 const DID_NOT_RUN: [&str; 4] = ["has not run", "did not run", "hasn't run", "didn't run"];
@@ -31,7 +31,7 @@ impl Parser<'_> {
         }
         let state = if !is_about_a_run {
             self.state(device)?
-        } else if device.kind.values == Values::OnOff || device.kind.is_percent() {
+        } else if device.kind.is_on_off() || device.kind.is_percent() {
             Condition::Is(device.index, Value::On)
         } else {
             let problem = format!(

@@ -94,3 +94,25 @@ fn a_routine_asks_the_same_record_after_a_crash() {
         .err
         .has("\"for at most\" for a time limit");
 }
+
+#[test]
+fn a_number_is_a_limit_and_a_mode_has_a_past() {
+    let more = "least = { kind = 'number', min = 0, max = 100, initial = 20, unit = '%' }
+        season = { kind = 'mode', options = ['summer', 'winter'] }
+        lamp.kind = 'switch'";
+    let home = Home::simulated(&devices("", more));
+    add_rule(&home, "when tank < least + 5 then pump on");
+    add_rule(&home, "when season was winter within 1h then lamp on");
+    let daemon = home.daemon();
+    run_all(
+        &home,
+        &["set season winter", "set season summer", "set least 46"],
+    );
+    home.await_value("pump", "on");
+    home.run("set least 40").exits(0);
+    home.await_value("pump", "off");
+    daemon.end(Signal::TERM);
+    let _daemon = home.daemon();
+    home.await_value("lamp", "on");
+    assert_eq!(home.value("season"), "summer");
+}
