@@ -301,6 +301,9 @@ impl Ledger {
             }
             self.admit_control(device, order, now)?;
         }
+        if self.repeats_its_ramp(device, order) {
+            return Ok(Grant::Set(order.setting));
+        }
         let mut result = Ok(Grant::Set(order.setting));
         let first_effect = self.effects.len();
         self.with_control(device, &mut |ledger, state| {
@@ -326,6 +329,21 @@ impl Ledger {
             self.release(device, now);
         }
         Ok(grant)
+    }
+
+    /// Whether a rule asks for the very ramp that is under way, as it does after each restart. If that began the ramp
+    /// again, a power cut would lengthen it.
+    fn repeats_its_ramp(&self, device: &Device, order: &Order) -> bool {
+        let ramp = match self.controls.get(device.index).map(|it| &it.state) {
+            Some(ControlState::Ramping(ramp)) => Some(*ramp),
+            Some(ControlState::Climate(state)) => state.ramp,
+            _ => None,
+        };
+        let under_way = ramp.map(|ramp| Setting::Ramp {
+            to: ramp.to,
+            over: ramp.during.length,
+        });
+        matches!(order.source, OrderSource::Rule { .. }) && under_way == Some(order.setting)
     }
 
     /// Refuses to set a climate or a cover going while its outputs are barred. A number or a mode is never barred.
