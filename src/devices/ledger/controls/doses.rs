@@ -7,6 +7,10 @@ use crate::base::clock::Moment;
 use crate::devices::amounts::Measure;
 use crate::devices::{ControlNews, Device, FULL, Grant, Order, Refusal, RunLimit, tidy};
 
+/// A metered run with no quantity is saved as having given up to this share of its `max_per_day` more than it has. So it
+/// is saved only now and then, and a power cut does not use up the whole day's.
+const SAVED_AHEAD: f64 = 0.1;
+
 /// How long `amount` takes on an output with a known flow.
 pub(in super::super) fn time_for(device: &Device, amount: f64) -> Option<Duration> {
     match device.dosing.as_ref()?.measure {
@@ -101,13 +105,11 @@ impl Ledger {
         }
     }
 
-    /// Notes what a run that begins now is taken to have given if the power fails during it: all that it could.
+    /// Notes what the run is taken to have given if the power fails: its whole dose, or else somewhat more than so far.
     pub(in super::super) fn reserve_amount(&mut self, device: &Device, now: Moment) {
-        if let Some(left) = self.amount_left(device, now) {
-            let most = self
-                .state_of(device)
-                .to_go
-                .map_or(left, |dose| dose.min(left));
+        if let Some((limit, left)) = device.metered_limit().zip(self.amount_left(device, now)) {
+            let to_go = self.state_of(device).to_go;
+            let most = to_go.unwrap_or(limit * SAVED_AHEAD).clamp(0.0, left);
             let guard_state = self.guards_of_mut(device);
             guard_state.reserved = guard_state.portions.clone();
             guard_state.reserved.add(most, now);
@@ -124,8 +126,18 @@ impl Ledger {
                 self.edit(output, |state| {
                     state.to_go = state.to_go.map(|to_go| to_go - amount)
                 });
-                if output.metered_limit().is_some() {
-                    self.guards_of_mut(output).portions.add(amount, now);
+                if let Some(limit) = output.metered_limit() {
+                    let guard_state = self.guards_of_mut(output);
+                    guard_state.portions.add(amount, now);
+                    let (given, saved) = (
+                        guard_state.portions.used(now),
+                        guard_state.reserved.used(now),
+                    );
+                    // It is renewed with half of it to spare, which gives the disk time.
+                    let is_running_out = saved < limit.min(given + limit * SAVED_AHEAD / 2.0);
+                    if is_running_out && self.state_of(output).to_go.is_none() {
+                        self.reserve_amount(output, now);
+                    }
                 }
             }
         }

@@ -139,3 +139,14 @@ fn a_meter_that_is_lost_or_stuck_cannot_flood() {
         .pass("11m")
         .set("valve 20L", "counted 5 L");
 }
+
+#[test]
+fn a_crash_charges_a_run_with_no_quantity_a_little_more_than_it_has_given() {
+    let mut bench = counting();
+    bench.set("valve on", "✓");
+    flow(&mut bench, 200);
+    bench.shows("meter 20").crash().pass("11m");
+    let valve = bench.devices.by_id("valve").unwrap();
+    let left = bench.ledger.amount_left(valve, bench.now).unwrap();
+    assert!((25.0..=27.5).contains(&left), "{left}");
+}
