@@ -8,7 +8,7 @@ use super::{MqttSettings, entities};
 use crate::base::files;
 use crate::base::sync::spawn;
 use crate::channels::Services;
-use crate::devices::Device;
+use crate::devices::{Behaviour, Device};
 
 /// Home Assistant's ids have ASCII letters, digits, `_` and `-` alone. Other bytes are spelt out, so that two names
 /// never become one.
@@ -18,6 +18,16 @@ fn slug(name: &str) -> String {
         _ => format!("-{byte:02x}"),
     };
     name.bytes().map(spell).collect()
+}
+
+/// The last words of the device's retained topics.
+fn retained_topics(device: &Device) -> &'static [&'static str] {
+    match device.behaviour {
+        Behaviour::Cover(_) => &["state", "guard", "action", "cover"],
+        Behaviour::Climate(_) => &["state", "guard", "action"],
+        _ if device.kind.is_output() => &["state", "guard"],
+        _ => &["state"],
+    }
 }
 
 pub struct Discovery {
@@ -50,7 +60,6 @@ impl Discovery {
             format!("pinward_{}", slug(node)),
             env!("CARGO_PKG_VERSION"),
         );
-        let base = |device: &Device| format!("{prefix}device/{}", device.id);
         let of_devices = format!("{prefix}device/");
         let entities = inventory.iter().flat_map(|device| {
             entities::of_device(device, inventory, &of_devices)
@@ -74,10 +83,12 @@ impl Discovery {
             "avty_t": format!("{prefix}status"),
             "cmps": {},
         });
-        let states: Vec<String> = inventory
-            .iter()
-            .map(|device| format!("{}/state", base(device)))
-            .collect();
+        let mut states = Vec::new();
+        for device in inventory {
+            for name in retained_topics(device) {
+                states.push(format!("{of_devices}{}/{name}", device.id));
+            }
+        }
         let topic = settings
             .discovery_prefix
             .as_ref()

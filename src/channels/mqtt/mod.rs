@@ -1,6 +1,7 @@
 //! MQTT, under `pinward/<node>/`. This folder alone uses rumqttc.
 
 mod connection;
+mod cover_states;
 mod discovery;
 mod entities;
 mod fleet;

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use tokio::sync::Notify;
 
 use super::Post;
+use super::cover_states::CoverStates;
 use super::refusals::Refusals;
 use crate::base::sync::lock;
 use crate::channels::Health;
@@ -44,6 +45,7 @@ struct Queue {
 #[derive(Default)]
 pub struct Outbox {
     queue: Mutex<Queue>,
+    covers: Mutex<CoverStates>,
     alerts: Arc<Backlog>,
     health: Arc<Health>,
     added: Notify,
@@ -92,7 +94,7 @@ impl Outbox {
                 self.retain(format!("device/{device}/action"), motion.key())
             }
             // An empty retained message clears the topic.
-            Event::Removed { device } => ["state", "guard", "action"]
+            Event::Removed { device } => ["state", "guard", "action", "cover"]
                 .iter()
                 .for_each(|topic| self.retain(format!("device/{device}/{topic}"), "")),
             Event::Guard { device, status } => self.retain(
@@ -122,6 +124,9 @@ impl Outbox {
             Event::Alert { .. } => {}
             Event::Refused { .. } if self.put_off("event", &event.to_json(), None) => {}
             other => self.send("event", &other.to_json()),
+        }
+        if let Some((cover, word)) = lock(&self.covers).follow(event) {
+            self.retain(format!("device/{cover}/cover"), word);
         }
     }
 

@@ -1,9 +1,10 @@
 //! What each device is to Home Assistant. It drops an entity whose class or unit it does not know, so only known ones
 //! are passed on.
 
+mod controls;
+
 use serde_json::{Value as Json, json};
 
-use crate::devices::units::is_same_unit;
 use crate::devices::{Behaviour, Device, Entity};
 
 /// Each class of sensor, with its units.
@@ -15,7 +16,6 @@ const INPUTS: &str = "battery cold connectivity door garage_door gas heat light 
 const COVERS: &str = "awning blind curtain damper door garage gate shade shutter window";
 /// Home Assistant's word for unknown is `None`.
 const AS_IT_IS: &str = "{{ None if value == 'unknown' else value }}";
-const NUMBER_OR_NONE: &str = "{{ None if value in ('unknown', 'off') else value }}";
 const ON_IF_ABOVE_0: &str =
     "{{ None if value == 'unknown' else 'on' if value | int > 0 else 'off' }}";
 
@@ -32,60 +32,27 @@ fn sensor_class<'a>(class: &'a str, unit: &str) -> Option<&'a str> {
     SENSORS.split(';').any(fits).then_some(class)
 }
 
-/// The class of a total in `unit`.
-fn total_class<'a>(class: &'a str, unit: &str) -> Option<&'a str> {
-    let (fitting, usual) = match unit {
-        "L" | "m³" | "gal" | "ft³" => ("water gas volume", "water"),
-        "Wh" | "kWh" | "MWh" => ("energy", "energy"),
-        "mm" | "cm" | "in" => ("precipitation", "precipitation"),
-        _ => return None,
-    };
-    Some(known(fitting, class).unwrap_or(usual))
-}
-
-/// The fields of an entity that sets the device's number.
-fn number_fields(device: &Device) -> Json {
-    let unit = Some(device.unit.as_str()).filter(|unit| !unit.is_empty());
-    let range = device.range();
-    let step = range.map(|range| range.grain().max(0.001));
-    json!({"min": range.map(|it| it.min), "max": range.map(|it| it.max), "step": step, "unit_of_meas": unit, "mode": "box"})
-}
-
-fn climate_fields(device: &Device, devices: &[Device], base: &str, prefix: &str) -> Json {
-    let Behaviour::Climate(climate) = &device.behaviour else {
-        return Json::Null;
-    };
-    let mode = match (climate.heat, climate.cool) {
-        (Some(_), None) => "heat",
-        (None, _) => "cool",
-        // `heat_cool` would ask for two setpoints.
-        _ => "auto",
-    };
-    let (state, set) = (format!("{base}/state"), format!("{base}/set"));
-    let sensor = devices
-        .get(climate.sensor)
-        .map(|sensor| format!("{prefix}{}/state", sensor.id));
-    let is_fahrenheit = is_same_unit(&device.unit, "°F");
-    json!({
-        "p": "climate", "modes": ["off", mode], "act_t": format!("{base}/action"),
-        "mode_cmd_t": set, "mode_cmd_tpl": "{{ 'off' if value == 'off' else 'on' }}",
-        "mode_stat_t": state, "mode_stat_tpl": format!("{{{{ 'off' if value == 'off' else '{mode}' }}}}"),
-        "temp_cmd_t": set, "temp_stat_t": state, "temp_stat_tpl": NUMBER_OR_NONE,
-        "curr_temp_t": sensor, "curr_temp_tpl": AS_IT_IS, "temp_unit": if is_fahrenheit { "F" } else { "C" },
-        "min_temp": climate.range.min.max(-273.0), "max_temp": climate.range.max.min(2000.0),
-        "temp_step": climate.range.step.unwrap_or(0.1), "precision": 0.1, "json_attr_t": format!("{base}/guard"),
-    })
+fn entity_of(device: &Device, devices: &[Device]) -> Entity {
+    let is_todays_share = |counter: &Device| matches!(&counter.behaviour, Behaviour::Counter(counter) if counter.today == device.index);
+    match ((device.kind.entity)(device), &device.behaviour) {
+        // Home Assistant takes its return to 0 for the start of a new cycle.
+        (_, Behaviour::CounterFigure { counter })
+            if devices.get(*counter).is_some_and(is_todays_share) =>
+        {
+            Entity::Total
+        }
+        // Its thermostats know only °C and °F.
+        (Entity::Climate, _) if device.unit == "K" => Entity::Setpoint,
+        (entity, _) => entity,
+    }
 }
 
 /// The device's entities. `prefix` begins each device's topics, and ends in `/`.
 pub fn of_device(device: &Device, devices: &[Device], prefix: &str) -> Vec<Json> {
     let base = format!("{prefix}{}", device.id);
     let mut entities = vec![main_entity(device, devices, &base, prefix)];
-    if (device.kind.entity)(device) == Entity::Setpoint {
-        entities.push(json!({
-            "p": "switch", "name": format!("{} control", device.name), "stat_t": format!("{base}/state"), "cmd_t": format!("{base}/set"),
-            "val_tpl": "{{ 'off' if value == 'off' else 'on' }}", "pl_on": "on", "pl_off": "off",
-        }));
+    if entity_of(device, devices) == Entity::Setpoint {
+        entities.push(controls::setpoint_switch(device, &base));
     }
     entities
 }
@@ -99,39 +66,22 @@ fn main_entity(device: &Device, devices: &[Device], base: &str, prefix: &str) ->
     let on_off = json!({"pl_on": "on", "pl_off": "off"});
     let open_close =
         json!({"pl_open": "on", "pl_cls": "off", "stat_open": "on", "stat_clsd": "off"});
-    let parts = match (device.kind.entity)(device) {
+    let parts = match entity_of(device, devices) {
         Entity::Sensor => {
             let unit_of = Some(unit).filter(|unit| !unit.is_empty());
+            let is_rate = matches!(device.behaviour, Behaviour::CounterFigure { .. });
+            let class = if is_rate { "volume_flow_rate" } else { class };
             let about = json!({"dev_cla": sensor_class(class, unit), "unit_of_meas": unit_of, "stat_cla": "measurement"});
             vec![
                 json!({"p": "sensor", "stat_t": state, "val_tpl": AS_IT_IS}),
                 about,
             ]
         }
-        Entity::Total => {
-            let unit_of = Some(unit).filter(|unit| !unit.is_empty());
-            vec![
-                json!({"p": "sensor", "stat_t": state, "val_tpl": AS_IT_IS, "dev_cla": total_class(class, unit), "unit_of_meas": unit_of, "stat_cla": "total_increasing"}),
-            ]
-        }
-        Entity::Number | Entity::Setpoint => vec![
-            switch("number", "val_tpl"),
-            number_fields(device),
-            json!({"val_tpl": NUMBER_OR_NONE}),
-        ],
-        Entity::Select => {
-            let options: Vec<&str> = device
-                .options()
-                .iter()
-                .map(|option| option.word())
-                .collect();
-            vec![switch("select", "val_tpl"), json!({"ops": options})]
-        }
-        Entity::Climate => vec![climate_fields(device, devices, base, prefix)],
-        Entity::MotorCover => vec![json!({
-          "p": "cover", "cmd_t": set, "set_pos_t": set, "pos_t": state, "pos_tpl": "{{ value if value != 'unknown' }}",
-          "stat_t": format!("{base}/action"), "pl_open": "open", "pl_cls": "close", "pl_stop": "stop", "dev_cla": cover,
-        })],
+        Entity::Total => vec![controls::total(device, devices, base)],
+        Entity::Number | Entity::Setpoint => vec![controls::number(device, base)],
+        Entity::Select => vec![switch("select", "val_tpl"), controls::options(device)],
+        Entity::Climate => vec![controls::climate(device, devices, base, prefix)],
+        Entity::MotorCover => vec![controls::cover(base), json!({"dev_cla": cover})],
         Entity::BinarySensor => vec![
             json!({"p": "binary_sensor", "stat_t": state, "val_tpl": AS_IT_IS, "dev_cla": known(INPUTS, class)}),
             on_off,
@@ -187,9 +137,11 @@ fn main_entity(device: &Device, devices: &[Device], base: &str, prefix: &str) ->
         .map(|(key, value)| (key.as_str(), value.clone()))
         .collect();
     entity["name"] = device.name.as_str().into();
-    if entity.get("cmd_t").is_some() && device.safe_setting().is_some() {
+    if device.safe_setting().is_some() {
         // What guards or holds an output shows among its attributes.
         entity["json_attr_t"] = format!("{base}/guard").into();
+        // The topic is emptied when the device is removed, and Home Assistant warns of anything but JSON.
+        entity["json_attr_tpl"] = "{{ value or '{}' }}".into();
     }
     if entity["p"] == "cover" && entity.get("pl_stop").is_none() {
         // Nothing stops an output's cover half way, so it gets no such button.
