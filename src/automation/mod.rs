@@ -6,3 +6,5 @@
 pub mod routines;
 pub mod rules;
 pub mod schedules;
+#[cfg(test)]
+mod tests;

@@ -154,3 +154,11 @@ impl SimulatedRuns {
         self.news().filter_map(ending).collect()
     }
 }
+
+impl super::RoutineSettings {
+    /// The routine with this name, which must exist.
+    pub fn named(&self, name: &str) -> Arc<Routine> {
+        let found = self.routines.iter().find(|routine| routine.name == name);
+        found.unwrap().clone()
+    }
+}

@@ -28,6 +28,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 pub use commands::{ListedRule, RuleDescription, RuleList, RuleProposal, RuleRemoved, RuleSaved};
 pub use conflicts::{RuleWarning, Winner};
+#[cfg(test)]
+pub(super) use engine::{EngineAction, LoadedRule};
 pub use error::RuleError;
 pub use parse::EXAMPLE;
 pub use pauses::{PausedRule, RulePauseChanged, paused_without_daemon};

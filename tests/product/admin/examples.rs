@@ -32,7 +32,7 @@ fn example(name: &str, board: Option<&Board>) -> Home {
 }
 
 /// With nothing wired, by the `sed` script of its README. It must start with no warning and no problem.
-fn unwired(name: &str, edit: fn(String) -> String) -> (Process, Home) {
+fn unwired(name: &str, edit: impl Fn(String) -> String) -> (Process, Home) {
     let folder = format!("{}/examples/{name}", env!("CARGO_MANIFEST_DIR"));
     let readme = std::fs::read_to_string(format!("{folder}/README.md")).unwrap();
     let script = readme
@@ -168,4 +168,112 @@ fn the_aquarium_keeps_its_filter_and_drops_its_heater_when_something_fails() {
     assert_eq!(board.level(filter), Level::Low);
     daemon.end(Signal::KILL);
     board.wait_for_pin(filter, Level::High);
+}
+
+#[test]
+fn the_irrigation_opens_a_zone_behind_its_master_valve_and_stops_for_rain() {
+    let (board, master, lawn, meter, rain) = (uno(), 4, 5, 2, 3);
+    board.set_input(rain, Level::Low);
+    board.set_input(meter, Level::High);
+    let home = example("irrigation", Some(&board));
+    let _daemon = home.daemon();
+    home.await_value("meter", 0);
+    home.await_value("rain", "off");
+    home.run("set lawn on").exits(1).err.has("master is on");
+    home.run("routine run morning").exits(0);
+    board.wait_for_pin(lawn, Level::Low);
+    assert_eq!(board.level(master), Level::Low);
+    board.pulse(
+        meter,
+        45,
+        Duration::from_millis(5),
+        Duration::from_millis(20),
+    );
+    home.await_value("meter_today", 0.1);
+    board.set_input(rain, Level::High);
+    board.wait_for_pin(master, Level::High);
+    assert_eq!(board.level(lawn), Level::High);
+}
+
+#[test]
+fn the_irrigation_can_be_tried_with_nothing_wired() {
+    let (_daemon, home) = unwired("irrigation", without_rules("water"));
+    home.run("routine run morning").exits(0);
+    home.await_value("lawn", "on");
+    home.run("sim meter 10").exits(0);
+    home.await_value("meter_today", 10);
+    home.run("routine advance morning").exits(0);
+    home.await_value("beds", "on");
+    home.run("sim rain on").exits(0);
+    home.await_value("master", "off");
+}
+
+/// Takes out the rules with these names, which would act or not by the time at which the test runs.
+fn without_rules(names: &'static str) -> impl Fn(String) -> String {
+    move |config| {
+        let is_named = |line: &str| {
+            (names.split(' ')).any(|name| line.starts_with(&format!("{name} = \"when")))
+        };
+        let kept: Vec<&str> = config.lines().filter(|line| !is_named(line)).collect();
+        kept.join("\n")
+    }
+}
+
+#[test]
+fn the_coop_s_door_stops_at_the_top_and_opens_again_for_a_hen() {
+    example("coop", None);
+    let (_daemon, home) = unwired("coop", without_rules("morning evening"));
+    home.run("set up on").exits(1).err.has("hatch");
+    home.run("set hatch open").exits(0);
+    home.await_value("up", "on");
+    home.run("sim bottom off").exits(0);
+    home.run("sim top on").exits(0);
+    home.await_value("hatch", 100);
+    assert_eq!(home.value("up"), "off");
+    home.run("set hatch close").exits(0);
+    home.await_value("down", "on");
+    home.run("sim top off").exits(0);
+    home.run("sim beam on").exits(0);
+    assert_eq!(home.value("down"), "off");
+    home.await_value("up", "on");
+    home.await_status("beam");
+}
+
+#[test]
+fn the_fermenter_s_compressor_stops_with_its_probe_and_then_rests() {
+    example("fermenter", None);
+    let (_daemon, home) = unwired("fermenter", |config| config);
+    home.run("set fermenter 35").exits(1).err.has("28");
+    home.run("set stage ferment").exits(0);
+    home.await_value("fermenter", 18);
+    home.run("sim beer 22").exits(0);
+    home.await_value("fridge", "on");
+    home.run("sim beer unknown").exits(0);
+    home.await_value("fridge", "off");
+    home.run("sim beer 22").exits(0);
+    home.run("get fermenter").out.has("min_off");
+    assert_eq!(home.value("fridge"), "off");
+    home.run("set stage crash").exits(0);
+    until("the ramp", || {
+        home.run("get fermenter").out.contains("on its way to 2 °C")
+    });
+}
+
+#[test]
+fn the_reef_doses_within_its_limit_and_comes_back_from_feed_mode() {
+    example("reef", None);
+    let (_daemon, home) = unwired("reef", without_rules("dose tide"));
+    home.run("set wave 70").exits(0);
+    home.run("set doser 0.5ml").exits(0);
+    home.await_value("doser", "off");
+    home.run("set doser 50ml").exits(0).out.has("11.5 ml");
+    home.run("sim button on").exits(0);
+    home.await_value("return", "off");
+    home.await_value("wave", 20);
+    assert_eq!(home.value("doser"), "off");
+    home.run("routine stop feed_mode").exits(0);
+    home.await_value("return", "on");
+    home.await_value("wave", 70);
+    home.run("sim water 24").exits(0);
+    home.await_value("heater", "on");
 }
