@@ -1,6 +1,7 @@
 //! Devices, their limits and the hardware under them, with no model.
 
 mod commands;
+mod control;
 pub mod microcontroller;
 mod ownership;
 mod pins;

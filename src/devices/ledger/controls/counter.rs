@@ -138,7 +138,8 @@ impl Ledger {
             .turn_day(state, now)
             .filter(|_| state.totals.today > 0.0);
         let silence = state.last_pulse + (3 * state.gap).clamp(SHORTEST_SILENCE, LONGEST_SILENCE);
-        if state.rate > 0.0 && (silence <= now || !state.is_counting) {
+        // The pulses of a time out of reach come in one lump, which must not pass for a flow.
+        if state.rate > 0.0 && silence <= now || !state.is_counting {
             state.rate = 0.0;
             state.measuring = None;
         }
