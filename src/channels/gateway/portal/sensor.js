@@ -17,7 +17,11 @@ const LONGEST_LARGE = 6;
 /** Charts load one at a time, to spare the board and the browser's connections. */
 let queue = Promise.resolve();
 
-const levelOf = device => (widgetOf(device) === 'indicator' && device.value !== null ? Number(isOn(device)) : device.value);
+/** A mode's option, and a climate that is off, have no place on a chart. */
+function levelOf(device) {
+  if (widgetOf(device) === 'indicator' && device.value !== null) return Number(isOn(device));
+  return typeof device.value === 'number' ? device.value : null;
+}
 
 export function sensorCard(device) {
   const { name, tone } = looksOf(device);

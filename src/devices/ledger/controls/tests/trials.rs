@@ -251,3 +251,23 @@ fn no_control_ever_takes_an_output_past_a_limit_a_guard_a_hold_or_a_stop() {
     // The trials must really have run every output.
     assert!(tally.iter().all(|runs| *runs > 2 * seeds), "{tally:?}");
 }
+
+#[test]
+fn with_every_kind_declared_and_nothing_to_do_the_ledger_asks_for_no_wake_up() {
+    for control in ["", ", control = 'pid', kp = 15, ti = '1m', td = '10s'"] {
+        let mut bench = Bench::new(&DEVICES.replace("CONTROL", control));
+        for reading in [
+            "air 20",
+            "top off",
+            "bottom on",
+            "knob off",
+            "beam off",
+            "meter 0",
+        ] {
+            bench.sense(reading);
+        }
+        bench.ledger.set_calendar(Some(1_800_000_000), bench.now);
+        bench.pass("1m").is_asleep().sense("air 20").is_asleep();
+        assert!(!bench.ledger.needs_calendar());
+    }
+}
