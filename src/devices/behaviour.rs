@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::condition::Condition;
 use super::control::Gains;
 use super::formula::Formula;
-use super::{Device, Devices, ModeOption};
+use super::{Device, Devices, ModeOption, tidy};
 
 /// Where a device's value comes from. Other devices are named by their index.
 #[derive(Clone, Debug, Default)]
@@ -46,12 +46,6 @@ pub struct Range {
 
 /// The limit of a range that the config leaves open.
 pub const UNBOUNDED: f64 = 1e9;
-
-/// Drops the noise of binary fractions, so that 0.1 + 0.2 is shown as 0.3.
-pub fn tidy(number: f64) -> f64 {
-    // Adding zero turns -0 into 0.
-    (number * 1e6).round() / 1e6 + 0.0
-}
 
 impl Range {
     /// The value in the range that is closest to `number`.

@@ -27,7 +27,7 @@ mod word_error;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use behaviour::{Behaviour, Range, tidy};
+pub use behaviour::{Behaviour, Range};
 pub use control::Gains;
 pub use details::{ControlNews, Details, Motion};
 pub use guards::{Guards, SafetyRule, SafetyRules};
@@ -40,6 +40,7 @@ pub use refusal::{BarringRule, GuardKind, Halted, Observation, Refusal, Rest};
 pub use saved::{LastMessage, SavedControl, SavedSighting, SavedState};
 pub use settings::DeviceKey;
 pub use status::{Guard, GuardStatus, Reading};
+pub use units::tidy;
 pub use value::{
     DeviceFault, FULL, ModeOption, Setting, ShownValue, Value, ValueProblem, state_word,
 };

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::amounts::split_amount;
 use super::daily::DAY;
-use super::linking::find_other;
+use super::kinds::find_other;
 use super::{Behaviour, Device, DeviceKind, Devices, Guards, Limits, OnStart, PinUse, Setting};
 use crate::base::accents::composed;
 use crate::base::duration;

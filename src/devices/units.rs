@@ -173,6 +173,12 @@ pub fn is_same_unit(first: &str, second: &str) -> bool {
     first.eq_ignore_ascii_case(second) || known != Unit::UNKNOWN && known == Unit::named(second)
 }
 
+/// Drops the noise of binary fractions, so that 0.1 + 0.2 is shown as 0.3.
+pub fn tidy(number: f64) -> f64 {
+    // Adding zero turns -0 into 0.
+    (number * 1e6).round() / 1e6 + 0.0
+}
+
 impl Quantity {
     pub fn unit(self) -> &'static str {
         match self {

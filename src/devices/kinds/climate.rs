@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{DeviceKind, Entity, Operation, number};
+use super::{DeviceKind, Entity, Links, Operation, number};
 use crate::config::ConfigError;
 use crate::devices::behaviour::{Climate, Night, PidSettings, UNBOUNDED};
 use crate::devices::condition::{Parser, WordError, WordReader};
 use crate::devices::control::Gains;
-use crate::devices::linking::Links;
 use crate::devices::units::{Quantity, Unit, is_same_unit};
 use crate::devices::{Behaviour, Device, Range, Setting, Value, ValueProblem};
 

@@ -1,10 +1,9 @@
 //! `kind = "counter"`: a meter that gives pulses, like a water meter or a rain gauge. Its value is its total.
 
-use super::{DeviceKind, Entity, Operation, PinUse, sensor};
+use super::{DeviceKind, Entity, Links, Operation, PinUse, sensor};
 use crate::config::{ConfigError, Section};
 use crate::devices::amounts::seconds_in;
 use crate::devices::behaviour::Counter;
-use crate::devices::linking::Links;
 use crate::devices::{Behaviour, Device};
 
 pub static KIND: DeviceKind = DeviceKind {

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{DeviceKind, Entity, Operation, Values, level, number};
+use super::{DeviceKind, Entity, Links, Operation, Values, level, number};
 use crate::config::{ConfigError, Section};
 use crate::devices::behaviour::{Cover, Travel};
-use crate::devices::linking::Links;
 use crate::devices::{Behaviour, Device, Nature, Setting, ShownValue, Value};
 
 pub static KIND: DeviceKind = DeviceKind {

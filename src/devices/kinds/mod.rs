@@ -7,6 +7,7 @@ mod counter;
 mod cover;
 mod input;
 mod level;
+mod links;
 mod mode;
 mod number;
 mod on_off;
@@ -16,9 +17,9 @@ mod switch;
 
 use std::fmt;
 
-use super::linking::Links;
 use super::{Device, Setting, ShownValue, Value, ValueProblem};
 use crate::config::{ConfigError, Section};
+pub(super) use links::{Links, find_other};
 
 /// All that sets one kind of device apart from the others.
 pub struct DeviceKind {

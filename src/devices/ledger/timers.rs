@@ -72,6 +72,10 @@ impl Ledger {
 
     /// Makes a planned change that is due. If that is refused, it is put off, left waiting for a guard, or dropped.
     fn carry_out_plan(&mut self, device: &Device, plan: PlannedChange, now: Moment) {
+        if plan.level == 0 && device.safe == 0 {
+            // While the plan still stands, so that the timer's lag does not count as time on.
+            self.end_run(device, now);
+        }
         self.edit(device, |state| state.plan = None);
         if plan.until.is_some_and(|until| until <= now) {
             return;

@@ -285,7 +285,7 @@ fn they_are_set_and_shown_over_mqtt() {
     heard.expect("status", "online");
     for (id, payload, topic, shown) in [
         ("season", "winter", "state", "winter"),
-        ("target", r#"{"value": 19, "over": 1}"#, "state", "18.5"),
+        ("target", r#"{"value": 19, "over": 4}"#, "state", "18.5"),
         ("fermenter", "21.5", "action", "heating"),
         ("hatch", "OPEN", "action", "opening"),
         ("doser", "5 ml", "state", "on"),

@@ -17,6 +17,7 @@ export const isOn = ({ value }) => value === 'on' || value > 0;
 export function wordFor(device) {
   if (device.value === null) return 'Unknown';
   if (typeof device.value === 'number' && device.value > 0) return `${device.value}%`;
+  if (device.kind === 'mode') return device.value;
   // With no feedback a pulse knows only its contact; and a lock's sensor may be wired either way.
   const isLiteral = (widgetOf(device) === 'button' && !device.feedback) || (widgetOf(device) === 'indicator' && device.nature === 'lock');
   return WORDS[isLiteral ? 'plain' : device.nature][Number(isOn(device))];

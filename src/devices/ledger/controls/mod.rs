@@ -12,7 +12,6 @@ mod doses;
 mod kept;
 mod ramps;
 mod saving;
-mod steering;
 #[cfg(test)]
 mod tests;
 
@@ -255,6 +254,22 @@ impl Ledger {
             self.effects.push((device.index, Effect::NewValue));
             self.note_value(device, value, now);
             self.wake_followers(device, now);
+        }
+    }
+
+    /// Switches off a climate's or a cover's outputs at once, whatever their `min_on`.
+    fn stop_outputs_of(&mut self, device: &Device, now: Moment) {
+        let devices = self.devices.clone();
+        for output in device
+            .drives()
+            .into_iter()
+            .filter_map(|index| devices.get(index))
+        {
+            if self.state_of(output).level > Some(0) {
+                self.drive(output, 0, None, now);
+                self.effects
+                    .push((output.index, Effect::Steered(device.index)));
+            }
         }
     }
 

@@ -1,7 +1,8 @@
 //! A climate's setpoint: how it is ordered, how it ramps, and how it changes for the night. `steering` keeps it.
 
+mod steering;
+
 use super::kept::RAMP_PAUSE;
-use super::steering::Steering;
 use super::{Ledger, earlier};
 use crate::base::clock::Moment;
 use crate::devices::behaviour::Climate;
@@ -9,6 +10,8 @@ use crate::devices::condition::Truth;
 use crate::devices::control::{Autotune, Gains, Ramp};
 use crate::devices::ledger::guard_state::ConditionState;
 use crate::devices::{ControlNews, Details, Device, Grant, Motion, Order, Refusal, Setting, Value};
+
+use steering::Steering;
 
 /// An autotune switches this share of the band either side of the setpoint.
 const TUNING_SHARE: f64 = 0.4;

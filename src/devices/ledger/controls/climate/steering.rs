@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use super::climate::ClimateState;
-use super::{Effect, Ledger, earlier};
+use super::{ClimateState, Ledger, earlier};
 use crate::base::clock::Moment;
 use crate::devices::behaviour::Climate;
 use crate::devices::condition::GRACE;
 use crate::devices::control::{Autotune, Pid, SlowRelay, TuningStep};
 use crate::devices::ledger::running::SHORTEST_GAP;
 use crate::devices::{
-    ControlNews, Device, DeviceFault, FULL, OVERRIDE, Order, OrderSource, Refusal, Rest, Setting,
-    tidy,
+    ControlNews, Device, DeviceFault, Effect, FULL, OVERRIDE, Order, OrderSource, Refusal, Rest,
+    Setting, tidy,
 };
 
 /// An autotune is given up if one of its phases lasts this long.
@@ -25,7 +24,7 @@ const LONGEST_PID_PAUSE: Duration = Duration::from_secs(60);
 
 /// What a climate remembers of its own work.
 #[derive(Clone, Default)]
-pub(super) struct Steering {
+pub struct Steering {
     /// From -100 for full cooling to 100 for full heating.
     pub power: f64,
     pub has_last_cooled: bool,
@@ -254,7 +253,7 @@ impl Ledger {
     }
 
     /// Refuses to start an output that somebody has switched off, that has failed, or that has only just gone off.
-    pub(super) fn admit_steering(
+    pub(in super::super) fn admit_steering(
         &self,
         steering: &Steering,
         output: &Device,
@@ -322,22 +321,6 @@ impl Ledger {
             },
         ));
         Ok(())
-    }
-
-    /// Switches off a climate's or a cover's outputs at once, whatever their `min_on`.
-    pub(super) fn stop_outputs_of(&mut self, device: &Device, now: Moment) {
-        let devices = self.devices.clone();
-        for output in device
-            .drives()
-            .into_iter()
-            .filter_map(|index| devices.get(index))
-        {
-            if self.state_of(output).level > Some(0) {
-                self.drive(output, 0, None, now);
-                self.effects
-                    .push((output.index, Effect::Steered(device.index)));
-            }
-        }
     }
 
     /// Raises one alert for a time at full power in which the sensor comes no closer. The output goes on, since a heater
