@@ -266,7 +266,10 @@ fn the_reef_doses_within_its_limit_and_comes_back_from_feed_mode() {
     home.run("set wave 70").exits(0);
     home.run("set doser 0.5ml").exits(0);
     home.await_value("doser", "off");
-    home.run("set doser 50ml").exits(0).out.has("11.5 ml");
+    home.run("set doser 50ml")
+        .exits(0)
+        .out
+        .has("cut from 50 ml by its max_per_day");
     home.run("sim button on").exits(0);
     home.await_value("return", "off");
     home.await_value("wave", 20);
