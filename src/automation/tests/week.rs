@@ -42,7 +42,8 @@ pub const DAY: f64 = 86_400.0;
 /// The seconds from the start of the week to a time like `Tue 06:30`.
 pub fn at(time: &str) -> f64 {
     let day = DAYS.iter().position(|day| time.starts_with(day)).unwrap();
-    let (hour, minute) = time[4..].split_once(':').unwrap();
+    let (_, clock) = time.split_once(' ').unwrap();
+    let (hour, minute) = clock.split_once(':').unwrap();
     day as f64 * DAY + hour.parse::<f64>().unwrap() * HOUR + minute.parse::<f64>().unwrap() * MINUTE
 }
 
