@@ -14,7 +14,6 @@ SECTIONS {
       .text.*5admin13note_transfer* .text.*5admin7secrets* .text.*5admin6boards* .text.*7service7install*
       .text.*7service6system* .text.*7service10definition* .text.*7service9preflight*
       .text.*7control7listing* .text.*6daemon6reload* .text.*5admin5fleet* .text.*5admin11completions*
-      .text.*3cli10completion* .text.*3cli5setup* .text.*3cli5fleet* .text.*3cli6shells*
       .text.*5store8snapshot* .text.*5store7salvage* .text.*5store7erasure* .text.*5store7inspect*
       .text.*6memory8transfer* .text.*6memory10forgetting* .text.*9providers7checkup*
       .text.*7history3why* .text.*7history6period* .text.*7history6report* .text.*7history5chart* .text.*7history3csv*
@@ -33,6 +32,11 @@ SECTIONS {
     /* Real pins and ports. */
     *(.text.*8hardware5linux* .text.*8hardware4link* .text.*8hardware7sensors* .text.*8hardware6boards*
       .text.*8channels6serial* .text.*_8gpiocdev* .text.*_5rppal* .text.*_10serialport*)
+    /* Routines, controls, and edits of the config. */
+    *(.text.*10automation8routines* .text.*8messages8routines* .text.*8commands8routines* .text.*5agent13routine_steps*
+      .text.*8controls7climate* .text.*8controls5cover* .text.*8controls7counter* .text.*8controls8computed*
+      .text.*8controls5ramps* .text.*7devices7control* .text.*7devices7formula* .text.*5kinds7climate* .text.*5kinds5cover*
+      .text.*7devices8controls* .text.*6config4edit* .text.*_9toml_edit* .text.*6daemon11config_file*)
     /* Rules and schedules. */
     *(.text.*5rules6engine* .text.*5rules5parse* .text.*9condition5parse* .text.*5rules8commands*
       .text.*5rules6runner* .text.*5rules6replay* .text.*8messages9read_back* .text.*5rules9conflicts*
