@@ -4,9 +4,10 @@
 //! in the newest message.
 
 use crate::base::duration::show;
-use crate::devices::{Device, Devices, Nature, Setting};
+use crate::devices::{Device, Devices, Nature};
 use crate::gate::Gate;
 use crate::language::Sentence;
+use crate::messages::devices::takes;
 use crate::tools::{EVERY_DEVICE, MOST_DESCRIBED};
 
 const SHORTLIST: usize = 8;
@@ -33,23 +34,6 @@ pub fn describe(device: &Device) -> String {
         .join("; ")
 }
 
-/// What `device_set` takes for the device, beyond what its description says of all.
-fn takes(device: &Device) -> String {
-    let options: Vec<&str> = device
-        .options()
-        .iter()
-        .map(|option| option.word())
-        .collect();
-    match (device.safe_setting(), device.range(), &device.dosing) {
-        (Some(Setting::Stop), ..) => "open, close, stop or percent open".into(),
-        (Some(_), Some(range), _) => format!("off or {range}, like \"20\" or \"20 over 2d\""),
-        (None, Some(range), _) => range.to_string(),
-        (.., Some(dosing)) => format!("also a quantity like 5{}", dosing.unit),
-        _ if device.owner.is_some() => "not to be set directly".into(),
-        _ => options.join(" or "),
-    }
-}
-
 fn entry(device: &Device) -> String {
     let meaning = match device.nature() {
         _ if device.is_virtual() => "",
@@ -70,7 +54,8 @@ fn entry(device: &Device) -> String {
         &most,
         &takes(device),
     ];
-    let facts: Vec<&str> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
+    let mut facts: Vec<&str> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
+    facts.dedup();
     format!("{} ({}) {}", device.id, facts.join(", "), describe(device))
         .trim_end()
         .into()

@@ -1,5 +1,7 @@
 //! The one way down for every command, and the usual ways back.
 
+use std::collections::BTreeSet;
+
 use super::context::RequestContext;
 use super::error::Error;
 use super::executor::Executor;
@@ -8,7 +10,26 @@ use super::reply::Reply;
 use super::response::Response;
 use super::{Command, outputs, record, safety};
 use crate::base::message::Outcome;
+use crate::devices::Devices;
+use crate::events::StopCause;
 use crate::messages::Words;
+use crate::policy::{AskedBy, Role};
+
+/// Whether `commands` set all the outputs that "everything off" means.
+fn is_everything(commands: &[Command], devices: &Devices) -> bool {
+    let set: BTreeSet<&str> = commands
+        .iter()
+        .filter_map(|command| match command {
+            Command::Set { device, .. } => Some(device.as_str()),
+            _ => None,
+        })
+        .collect();
+    let mut meant = devices
+        .iter()
+        .filter(|it| it.is_part_of_everything())
+        .peekable();
+    meant.peek().is_some() && meant.all(|device| set.contains(device.id.as_str()))
+}
 
 impl Executor {
     /// Checks the sender's rights, runs `command`, and records what came of it. A change or a refusal goes to the audit
@@ -46,8 +67,10 @@ impl Executor {
     }
 
     /// Performs the commands of one sentence or one schedule. If all of them switch outputs off, no rule may switch one
-    /// on between two of them.
+    /// on between two of them. If that is everything, the routines stop too.
     pub fn perform_all(&self, context: &mut RequestContext, commands: &[Command]) {
+        let may_stop_routines =
+            context.sender.role >= Role::Member && context.asked_by != AskedBy::Guess;
         let mut perform_each = || {
             for command in commands {
                 // Each has left its receipt, and a refusal does not hold up the next.
@@ -57,7 +80,15 @@ impl Executor {
         let are_all_safe =
             commands.len() > 1 && commands.iter().all(|it| outputs::sets_safe_state(self, it));
         match &self.parts.gate {
-            Some(gate) if are_all_safe => gate.while_making_safe(perform_each),
+            Some(gate) if are_all_safe => {
+                let stopped = self
+                    .routines()
+                    .ok()
+                    .filter(|_| may_stop_routines && is_everything(commands, &gate.devices()));
+                stopped.inspect(|routines| routines.stop_all(StopCause::Safe));
+                gate.while_making_safe(perform_each);
+                stopped.inspect(|routines| routines.await_rest());
+            }
             _ => perform_each(),
         }
     }

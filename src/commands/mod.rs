@@ -115,7 +115,7 @@ declare::commands! {
     Set {
         device: String = arg("device").word("DEVICE", "The output's id").model("").one_of(Choices::Outputs),
         value: String = arg("value").word_or_number("VALUE", "on, off, a number, press, open, close, stop, an option, or a quantity like 5ml")
-            .model("on or off; 0 to 100 for a level; press for a pulse").http(),
+            .model("on or off; 0 to 100 for a level; press for a pulse; or what the device lists").http(),
         length: Option<Duration> = arg("for").named("TIME", "How long, like 30s or 5m")
             .model("How long, like 20s or 5m. Only if the user gave a time.").http(),
         over: Option<Duration> = arg("over").named("TIME", "Ramp a level, a number or a setpoint to the value over this time").http(),

@@ -290,7 +290,8 @@ fn check_rights(
     let is_automatic = !context.sender.is_in_person() && context.asked_by == AskedBy::Command;
     let is_guarded = changed
         .iter()
-        .any(|id| executor.parts.policy.otp.guards_device(id));
+        .filter_map(|id| routine.devices.by_id(id))
+        .any(|device| access::needs_code(executor, device));
     Ok(Rights {
         needs_yes: decision == Decision::Confirm,
         needs_code: is_guarded && !is_automatic && !context.has_shown_code,

@@ -187,7 +187,7 @@ impl Device {
     }
 
     /// A climate's second setpoint.
-    pub(super) fn night(&self) -> Option<&Night> {
+    pub fn night(&self) -> Option<&Night> {
         match &self.behaviour {
             Behaviour::Climate(climate) => climate.night.as_ref(),
             _ => None,

@@ -28,7 +28,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use behaviour::{Behaviour, Range};
-pub use control::Gains;
+pub use control::{Gains, Ramp};
 pub use details::{ControlNews, Details, Motion};
 pub use guards::{Guards, SafetyRule, SafetyRules};
 pub use kinds::{DeviceKind, Entity, PinUse, Values};
@@ -42,7 +42,8 @@ pub use settings::DeviceKey;
 pub use status::{Guard, GuardStatus, Reading};
 pub use units::tidy;
 pub use value::{
-    DeviceFault, FULL, ModeOption, Setting, ShownValue, Value, ValueProblem, state_word,
+    DeviceFault, FULL, ModeOption, Setting, ShownValue, Value, ValueProblem, part_of_day,
+    state_word,
 };
 
 /// What on and off do to a device, by its class.

@@ -72,11 +72,20 @@ impl Device {
         if let Some((_, setting)) = self.kind.orders.iter().find(|(order, _)| *order == word) {
             return Ok(*setting);
         }
-        let is_quantity =
-            self.kind.is_held() && split_amount(word).is_some() && duration::parse(word).is_err();
+        if let Some((part @ ("day" | "night"), number)) = word.split_once(' ')
+            && self.night().is_some()
+            && let Value::Number(setpoint) = (self.kind.parse)(self, number.trim())?
+        {
+            let night = part == "night";
+            return Ok(Setting::SetpointFor { night, setpoint });
+        }
+        let lacks_its_unit = self.dosing.is_some() && word.parse::<f64>().is_ok();
+        let is_quantity = self.kind.is_held()
+            && (lacks_its_unit || split_amount(word).is_some() && duration::parse(word).is_err());
         match (self.kind.parse)(self, word) {
             Ok(value) if self.kind.is_output() => Ok(Setting::Level(value.level())),
             Ok(value) => Ok(Setting::To(value)),
+            Err(ValueProblem::OutOfRange) if lacks_its_unit => Err(ValueProblem::OutOfRange),
             Err(_) if is_quantity => {
                 let amount = self.dosing.as_ref().and_then(|dosing| dosing.parse(word));
                 amount.map(Setting::Dose).ok_or(ValueProblem::NoQuantity)

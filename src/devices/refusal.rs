@@ -75,6 +75,8 @@ pub enum Refusal {
     TakesNoTime,
     /// A pulse's last press has not ended.
     StillPressed,
+    /// An output has yet to give all of the last quantity.
+    StillDosing,
     /// A pulse was asked for a state, and its feedback input cannot tell whether a press is needed for that.
     FeedbackUnknown,
     /// A pulse was given a duration, though it always lasts this long.

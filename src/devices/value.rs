@@ -170,12 +170,19 @@ pub enum Setting {
     Ramp { to: f64, over: Duration },
     /// The value for a number, a mode, a climate or a cover.
     To(Value),
+    /// A climate's setpoint for the day or for the night, whichever is in force.
+    SetpointFor { night: bool, setpoint: f64 },
     /// A cover stays where it is.
     Stop,
     /// A climate finds the gains for its PID.
     Autotune,
     /// The opposite of its present state. A cover opens, stops or closes, as by its button. Only a rule gives it.
     Toggle,
+}
+
+/// The word that names one of a climate's two setpoints.
+pub fn part_of_day(is_night: bool) -> &'static str {
+    if is_night { "night" } else { "day" }
 }
 
 impl Device {
@@ -199,6 +206,9 @@ impl Device {
             }
             Setting::Ramp { to, over } => {
                 format!("{} over {}", json_number(to), duration::show(over)).into()
+            }
+            Setting::SetpointFor { night, setpoint } => {
+                format!("{} {}", part_of_day(night), json_number(setpoint)).into()
             }
             Setting::Press => "press".into(),
             Setting::Stop => "stop".into(),

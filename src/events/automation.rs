@@ -35,6 +35,8 @@ pub enum RuleNews {
     Unknown {
         title: Option<String>,
         rules: Vec<String>,
+        /// One of them sets a number, a mode, a climate or a cover, which is not put back.
+        sets_a_control: bool,
     },
     /// What [`Self::Unknown`] told of is known again.
     KnownAgain { title: Option<String> },

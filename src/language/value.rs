@@ -32,12 +32,36 @@ fn direction(state: Meaning, nature: Nature) -> Option<bool> {
     }
 }
 
+/// The value for a number, a mode, a climate or a cover. Only the plainest orders have one.
+fn control_value(order: &ParsedOrder, device: &Device) -> Result<String, ValueGap> {
+    let (is_cover, has_setpoint) = (device.kind.is_percent(), device.range().is_some());
+    let is_climate = has_setpoint && device.kind.is_steering();
+    Ok(match (order.states.as_slice(), order.amount) {
+        ([Stop], None) if is_cover => "stop".into(),
+        ([Open] | [Open, Fully], None) if is_cover => "open".into(),
+        ([Close] | [Close, Fully], None) if is_cover => "close".into(),
+        ([] | [Open], Some(amount)) if is_cover => amount.number.to_string(),
+        ([Off | Stop], None) if is_climate => "off".into(),
+        ([On | Start], None) if is_climate => "on".into(),
+        // "Half" and "50%" are no temperature.
+        ([] | [Up | Down], Some(amount))
+            if has_setpoint && amount.is_goal && (!amount.is_share || device.unit == "%") =>
+        {
+            amount.number.to_string()
+        }
+        _ => return Err(ValueGap::Unfit),
+    })
+}
+
 /// The value as `set` takes it. A number is passed on unchecked, so that "fan 250%" gets its own refusal.
 pub fn value(
     order: &ParsedOrder,
     device: &Device,
     vocabulary: &Vocabulary,
 ) -> Result<String, ValueGap> {
+    if device.kind.is_settable() && !device.kind.is_output() {
+        return control_value(order, device);
+    }
     let (nature, is_light) = (vocabulary.nature(device), vocabulary.is_light(device));
     let has = |state| order.states.contains(&state);
     let mut states = order.states.clone();

@@ -67,7 +67,11 @@ pub(super) fn rule_news(news: &RuleNews, names_rule: bool) -> String {
             show(*within),
             show(*pause)
         ),
-        RuleNews::Unknown { title, rules } => {
+        RuleNews::Unknown {
+            title,
+            rules,
+            sets_a_control,
+        } => {
             let (problem, remedy) = match title {
                 Some(title) => (format!("{title} is unknown"), "check it and its wiring"),
                 None => (
@@ -75,8 +79,13 @@ pub(super) fn rule_news(news: &RuleNews, names_rule: bool) -> String {
                     "let it synchronise, or vouch for it",
                 ),
             };
+            let outcome = if *sets_a_control {
+                "the climates, covers and values that its rules set stay as they are, and other outputs go to their safe state"
+            } else {
+                "what depends on it is put in its safe state"
+            };
             format!(
-                "{problem}, so what depends on it is put in its safe state{}; {remedy}",
+                "{problem}, so {outcome}{}; {remedy}",
                 from(&rules.join(", "))
             )
         }

@@ -72,7 +72,7 @@ impl Words for StopCause {
         match self {
             Self::Request(conversation) => conversation,
             Self::EmergencyStop => "the emergency stop",
-            Self::Safe => "`pinward safe`",
+            Self::Safe => "`pinward safe`, or an order to switch everything off",
             Self::Reload => "a reload that changed it",
             Self::Shutdown => "Pinward's shutdown",
             Self::Restart => "a restart",
@@ -132,6 +132,9 @@ impl Words for RoutineError {
             Self::AlreadyRunning(name, step) => format!(
                 "routine {name} is already running, at {}; wait for it, or end it with `pinward routine stop {name}`",
                 step.words()
+            ),
+            Self::SharesAScene { other, device } => format!(
+                "routine {other} is running, and has {device} in a scene too; wait for it, or end it with `pinward routine stop {other}`"
             ),
             Self::NotRunning(name) => {
                 format!("routine {name} is not running; start it with `pinward routine run {name}`")

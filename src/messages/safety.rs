@@ -73,7 +73,7 @@ impl Words for Resumed {
     fn words(&self) -> String {
         if self.was_stopped {
             format!(
-                "{EMERGENCY_STOP_LIFTED}. Outputs stay as they are until they are set, by you or by a rule."
+                "{EMERGENCY_STOP_LIFTED}. Outputs stay as they are until they are set, by you, a rule or a climate."
             )
         } else {
             "The emergency stop is not on.".into()

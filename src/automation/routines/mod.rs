@@ -74,6 +74,11 @@ pub enum RoutineError {
         known: Vec<String>,
     },
     AlreadyRunning(String, StepRef),
+    /// The running routine `other` has this device in a scene too, so each would put back what the other has set.
+    SharesAScene {
+        other: String,
+        device: String,
+    },
     NotRunning(String),
     /// Its cooldown has this long to go.
     CoolingDown(String, Duration),
@@ -466,6 +471,19 @@ impl Runs {
                 name.clone(),
                 runner.progress().step,
             ));
+        }
+        for other in self.running.iter().map(|runner| &runner.routine) {
+            let theirs = other.scene_devices();
+            if let Some(device) = routine
+                .scene_devices()
+                .into_iter()
+                .find(|id| theirs.contains(id))
+            {
+                return Err(RoutineError::SharesAScene {
+                    other: other.name.clone(),
+                    device: device.into(),
+                });
+            }
         }
         let ended = self.ended.iter().find(|(news, _)| news.routine == *name);
         match ended

@@ -162,6 +162,16 @@ impl Routine {
         ids
     }
 
+    /// The ids of the devices that its scenes put back.
+    pub(super) fn scene_devices(&self) -> Vec<&str> {
+        self.steps
+            .iter()
+            .filter(|step| matches!(step.task, StepTask::Scene(..)))
+            .flat_map(Step::changes)
+            .filter_map(|change| Some(self.devices.get(change.device)?.id.as_str()))
+            .collect()
+    }
+
     /// The devices that it changes or reads. One may come more than once.
     pub(super) fn used_devices(&self) -> Vec<&Device> {
         let mut used = Vec::new();

@@ -33,7 +33,9 @@ down = { kind = 'switch' }
 hatch = { kind = 'cover', open = 'up', close = 'down', travel = '30s' }
 beer = { kind = 'sensor', unit = '°C' }
 mat = { kind = 'switch' }
-fermenter = { kind = 'climate', sensor = 'beer', heat = 'mat' }";
+fermenter = { kind = 'climate', sensor = 'beer', heat = 'mat' }
+coil = { kind = 'switch' }
+house = { kind = 'climate', sensor = 'beer', heat = 'coil', night = 10, night_when = 'rain is on' }";
 const WATERING: &str = "master on; z1 on for 10m; z2 on for 5m; master off";
 const FEEDING: &str = "scene pump off and filter off and wave 20 for 10m";
 
@@ -506,6 +508,43 @@ fn a_scene_puts_back_values_and_lets_a_ramp_go_on() {
         .has("light", "50")
         .pass("40m")
         .has("light", "100");
+}
+
+#[test]
+fn a_scene_that_lasts_into_the_night_puts_back_the_setpoint_of_the_day() {
+    for scene in ["scene house 30 for 10m", "scene house off for 10m"] {
+        let mut bench = Bench::new();
+        bench.set("beer 25").set("rain off").set("house 22");
+        bench
+            .run(scene)
+            .set("rain on")
+            .pass("10m")
+            .has("house", "10");
+        bench.set("rain off").has("house", "22");
+    }
+    let mut bench = Bench::new();
+    bench
+        .set("beer 25")
+        .set("rain off")
+        .run("scene house 30 for 10m");
+    bench.set("rain on").pass("10m").has("house", "off");
+}
+
+#[test]
+fn losing_a_valve_fails_the_run_if_a_later_change_may_need_it() {
+    let lost = Ending::Failed(StepFailure::CutShort("master".into()));
+    let mut bench = Bench::new();
+    bench.run("master on; pump on; wait 3h").pass("2h");
+    bench.has_on("").has_ended(3, lost.clone());
+    let mut bench = Bench::new();
+    bench.run("master on; wait 3h; pump on").pass("3h");
+    bench.has_ended(3, lost);
+    assert_eq!(bench.orders(), ["0 master on"]);
+    let mut bench = Bench::new();
+    bench
+        .run("master on; wait 3h; z2 off; master off")
+        .pass("3h");
+    bench.has_ended(4, Ending::Done);
 }
 
 fn aquarium() -> Bench {

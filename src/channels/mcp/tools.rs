@@ -12,7 +12,7 @@ use crate::commands::{
 };
 use crate::devices::{Device, Devices, Reading};
 use crate::gate::Gate;
-use crate::messages::devices::{describe_reading, reading_json};
+use crate::messages::devices::{describe_reading, reading_json, takes};
 use crate::policy::{AskedBy, Role, Sender};
 use crate::tools::{self, CommandTool, ToolError};
 
@@ -134,12 +134,14 @@ fn describe(device: &Device, reading: &Reading, devices: &Devices) -> (String, J
         ("area", &device.area),
         ("class", &device.class),
         ("description", &device.description),
+        ("takes", &takes(device)),
     ] {
         if !text.is_empty() {
             json[key] = text.as_str().into();
             notes.push(text.clone());
         }
     }
+    notes.dedup();
     for (key, limit) in [
         ("max_on", device.limits.max_on),
         ("min_off", device.limits.min_off),

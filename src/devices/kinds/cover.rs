@@ -14,7 +14,8 @@ pub static KIND: DeviceKind = DeviceKind {
     values: Values::Percent,
     parse: level::KIND.parse,
     unknown_word: "not a value for a cover; use open, close, stop or 0 to 100",
-    orders: &[("stop", Setting::Stop)],
+    // "Off" must not start the motor that closes it.
+    orders: &[("stop", Setting::Stop), ("off", Setting::Stop)],
     show,
     own_keys: &[
         "open",

@@ -165,6 +165,7 @@ struct OutputState {
     ramp: Option<Ramp>,
     /// What a metered run has yet to give of its `dose`.
     to_go: Option<f64>,
+    /// The quantity that its present run is for, or else 0.
     dose: f64,
 }
 
@@ -264,6 +265,7 @@ impl Ledger {
             state.is_from_start = false;
             state.ramp = None;
             state.to_go = None;
+            state.dose = 0.0;
         });
         if self.state_of(device).is_absent {
             return;

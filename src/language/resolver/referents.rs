@@ -27,7 +27,7 @@ impl<'a> Resolver<'_, 'a> {
                     .states
                     .iter()
                     .any(|state| matches!(state, Open | Close));
-            device.kind.is_output()
+            device.kind.is_settable()
                 && (value(order, device, sentence.vocabulary) != Err(ValueGap::Unfit)
                     || is_rival
                     || order.amount.is_some() && device.nature() == Nature::Plain)
@@ -174,7 +174,11 @@ impl<'a> Resolver<'_, 'a> {
     ) -> Result<DeviceMatch<'a>, Understanding<'a>> {
         let (sentence, target) = (self.sentence, &order.target);
         let mut found = sentence.find(target, fits);
-        if let Some(sensor) = found.devices.iter().find(|device| !device.kind.is_output()) {
+        if let Some(sensor) = found
+            .devices
+            .iter()
+            .find(|device| !device.kind.is_settable())
+        {
             let is_an_order = order
                 .opener
                 .is_some_and(|opener| !matches!(opener, Want | Enough));

@@ -9,6 +9,7 @@ use crate::base::duration::show;
 use crate::base::text::json_number;
 use crate::devices::{
     ControlNews, Details, Device, FULL, Gains, Motion, RunLimit, Setting, ShownValue, Value,
+    part_of_day,
 };
 use crate::messages::Words;
 
@@ -23,10 +24,32 @@ pub fn describe_setting(device: &Device, setting: Setting) -> String {
             describe_value(device, Value::Number(to)),
             show(over)
         ),
+        Setting::SetpointFor { night, setpoint } => format!(
+            "{} for the {}",
+            describe_value(device, Value::Number(setpoint)),
+            part_of_day(night)
+        ),
         Setting::Press => "press".into(),
         Setting::Stop => "stopped".into(),
         Setting::Autotune => "autotune".into(),
         Setting::Toggle => "toggle".into(),
+    }
+}
+
+/// What `set` takes for the device, beyond on, off and a level. It is empty if that is all.
+pub fn takes(device: &Device) -> String {
+    let options: Vec<&str> = device
+        .options()
+        .iter()
+        .map(|option| option.word())
+        .collect();
+    match (device.safe_setting(), device.range(), &device.dosing) {
+        (Some(Setting::Stop), ..) => "open, close, stop or percent open".into(),
+        (Some(_), Some(range), _) => format!("off or {range}, like \"20\" or \"20 over 2d\""),
+        (None, Some(range), _) => range.to_string(),
+        (.., Some(dosing)) => format!("also a quantity like 5{}", dosing.unit),
+        _ if device.owner.is_some() => "not to be set directly".into(),
+        _ => options.join(" or "),
     }
 }
 
@@ -74,7 +97,7 @@ pub(super) fn describe_move(device: &Device, target: u8, takes: Duration) -> Str
 /// `19.5 °C, heating (beer is 18.2 °C)`, or `120.4 L, 2.5 L/min, 14 L today`.
 pub(super) fn with_details(value: String, details: &Details) -> String {
     let mut parts = vec![value];
-    if details.is_night {
+    if details.is_night && details.motion != Some(Motion::Off) {
         parts.push("for the night".into());
     }
     match (details.motion, details.power) {

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use super::{ToJson, Words};
 use crate::base::duration::{self, show};
 use crate::devices::{Device, Grant, Limit, Reading, ShownValue, Value};
-pub use controls::describe_setting;
+pub use controls::{describe_setting, takes};
 pub use refusals::{explanation, obstacles};
 
 /// `40%`, `21.5 °C` or `on (open)`.

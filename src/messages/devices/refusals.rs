@@ -125,6 +125,9 @@ fn obstacle(refusal: &Refusal) -> String {
         }
         Refusal::TakesNoTime => "that takes no duration; leave it out".into(),
         Refusal::StillPressed => "its last pulse has not ended; wait, and look at its state".into(),
+        Refusal::StillDosing => {
+            "it is still giving the last quantity; wait for that, or switch it off first".into()
+        }
         Refusal::FeedbackUnknown => {
             "its feedback input is unknown; use press to pulse it regardless".into()
         }

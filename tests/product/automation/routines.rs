@@ -271,6 +271,22 @@ fn a_routine_is_no_way_round_confirm_autonomy_a_bot_s_tools_or_a_code() {
 }
 
 #[test]
+fn scenes_do_not_overlap_and_everything_off_stops_a_routine_that_waits() {
+    let more = "dim = 'scene wave 5 for 1h'\nlater = 'wait 1h; z1 on'\n";
+    let home = Home::simulated(&format!("{GARDEN}{more}"));
+    let _daemon = home.daemon();
+    home.run("routine run feed_mode").exits(0);
+    home.json("routine run dim")
+        .to_string()
+        .has("feed_mode is running, and has wave in a scene too");
+    home.run("routine run later").exits(0);
+    home.ask("z1 and z2 off");
+    assert_eq!(state(&home, "later")["state"], "running");
+    home.ask("everything off");
+    await_end(&home, "later").to_string().has("stopped");
+}
+
+#[test]
 fn a_model_cannot_give_the_yes_that_a_step_waits_for() {
     let named = || json!({"name": "careful"});
     let model = Model::new([

@@ -345,3 +345,50 @@ fn a_backup_holds_the_values_and_a_restore_lowers_no_total() {
         assert_eq!(json!(kept), json!([21, "summer", 12, total]));
     }
 }
+
+#[test]
+fn a_restored_ramp_goes_on_from_where_it_was() {
+    let (home, other) = (home(""), home(""));
+    let backup = home.file("saved.backup").display().to_string();
+    all(
+        &home,
+        &[
+            "set fermenter 20",
+            "set fermenter 4 --over 2d",
+            &format!("backup {backup}"),
+        ],
+    );
+    let _daemon = home.daemon();
+    for home in [&home, &other] {
+        all(home, &[&format!("restore {backup}")]);
+        home.run("get fermenter")
+            .out
+            .has("20 °C")
+            .has("on its way to 4 °C");
+    }
+}
+
+#[test]
+fn plain_words_set_a_cover_a_climate_and_a_number() {
+    let home = home("");
+    let _daemon = home.daemon();
+    for (words, receipt) in [
+        ("open the hatch", "✓ hatch: opening"),
+        ("stop the hatch", "✓ hatch: stopped"),
+        ("set the fermenter to 19.5", "✓ fermenter: 19.5 °C"),
+        ("turn off the fermenter", "✓ fermenter: off"),
+        ("set target to 12", "✓ target: 12 °C"),
+    ] {
+        home.ask(words)["reply"].has(receipt);
+    }
+}
+
+#[test]
+fn a_routine_is_no_way_round_the_code_of_an_output_that_a_cover_runs() {
+    let home = home(
+        "[security.otp]\nsecret = 'GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ'\ndevices = ['up']\n[routines]\nenter = 'hatch open'\n",
+    );
+    let _daemon = home.daemon();
+    home.ask("run enter")["reply"].has("code");
+    assert_eq!(home.value("up"), "off");
+}

@@ -108,6 +108,7 @@ impl Run {
             planned.push((
                 device,
                 reading,
+                course != Course::Rest && (scene.is_some() || !device.is_safe_setting(setting)),
                 UnderWay {
                     device: device.index,
                     order,
@@ -116,8 +117,8 @@ impl Run {
                 },
             ));
         }
-        for (device, reading, change) in planned {
-            if change.course != Course::Rest {
+        for (device, reading, needs_undoing, change) in planned {
+            if needs_undoing {
                 self.prepare_undo(device, scene.map(|_| &reading), now);
             }
             self.to_order.push_back(change);

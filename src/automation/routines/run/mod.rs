@@ -238,6 +238,7 @@ impl Run {
             self.wake = None;
             let step = routine.steps.get(self.at)?;
             let has_moved = self.follow_stop_watches(surroundings, now)
+                || self.follow_lasting_outputs(surroundings)
                 || self.advance(step, surroundings, now);
             if !has_moved {
                 return None;

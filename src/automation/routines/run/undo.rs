@@ -6,8 +6,8 @@ use super::{OrderResult, Phase, Run, RunAction, StepOrder, Surroundings};
 use crate::base::clock::Moment;
 use crate::base::duration;
 use crate::base::text::json_text;
-use crate::devices::{Device, OnStart, Reading, Setting, ShownValue, Value};
-use crate::events::{Ending, StopCause};
+use crate::devices::{Device, OnStart, Reading, Setting, ShownValue, Value, part_of_day};
+use crate::events::{Ending, StepFailure, StopCause};
 
 /// An output that has to rest first, as with `min_off`, is put back when it may, unless that takes longer than this.
 const LONGEST_REST: Duration = Duration::from_secs(3600);
@@ -20,6 +20,8 @@ pub struct Undo {
     earlier: Option<Earlier>,
     /// The value that the run has left it at, unless that is still changing.
     left_at: Option<Value>,
+    /// For a scene on a climate with two setpoints: whether it began at night, and the setpoint that was in force.
+    began: Option<(bool, Option<f64>)>,
     is_of_this_step: bool,
     /// It is to be undone from this moment on.
     due: Option<Moment>,
@@ -81,10 +83,21 @@ impl Undo {
             device: device.index,
             earlier,
             left_at: None,
+            began: None,
             is_of_this_step: true,
             due: None,
             tries: 0,
         }
+    }
+
+    /// For a climate with two setpoints, the order that puts back the one that a scene has changed, at any time of day.
+    fn order_by_name(&self, device: &Device) -> Option<StepOrder> {
+        Some(match self.began? {
+            (night, Some(setpoint)) => {
+                undoing(device, &format!("{} {setpoint}", part_of_day(night)))
+            }
+            (_, None) => making_safe(device)?,
+        })
     }
 
     /// `None` if there is nothing to do.
@@ -108,12 +121,26 @@ impl Undo {
         let Some(order) = earlier.and_then(|earlier| earlier.order(device, now)) else {
             return halting(device, reading);
         };
+        if self
+            .began
+            .is_some_and(|(night, _)| night != is_night(reading))
+        {
+            let is_switched_off =
+                reading.value == Some(Value::Off) && self.left_at != reading.value;
+            return self
+                .order_by_name(device)
+                .filter(|_| !is_switched_off && reading.guarding.held.is_none());
+        }
         // What a person, a rule or a guard has done to it since is left alone.
         let is_ours = self.left_at.is_none() || self.left_at == reading.value;
         let is_there =
             reading.state() == order.value && order.length.is_none() && reading.remaining.is_none();
         (is_ours && !is_there && reading.guarding.held.is_none()).then_some(order)
     }
+}
+
+fn is_night(climate: &Reading) -> bool {
+    climate.details.as_ref().is_some_and(|it| it.is_night)
 }
 
 /// Whether setting it moves nothing by itself, as with a number or a mode.
@@ -159,7 +186,39 @@ impl Run {
     /// Notes that the step is about to change `device`. For a scene, `before` is how that stands now.
     pub(super) fn prepare_undo(&mut self, device: &Device, before: Option<&Reading>, now: Moment) {
         let earlier = before.map(|reading| Earlier::of(device, reading, now));
-        self.undo.push(Undo::new(device, earlier));
+        let began = before
+            .filter(|_| device.night().is_some())
+            .map(|reading| (is_night(reading), reading.value.and_then(Value::number)));
+        self.undo.push(Undo {
+            began,
+            ..Undo::new(device, earlier)
+        });
+    }
+
+    /// Ends the run if something has switched off an output that it had on, while a later change may depend on that, as
+    /// a pump does on its valve. Returns whether it has.
+    pub(super) fn follow_lasting_outputs(&mut self, surroundings: &dyn Surroundings) -> bool {
+        let devices = self.routine.devices.clone();
+        let standing = self
+            .undo
+            .iter()
+            .filter(|undo| undo.earlier.is_none() && undo.due.is_none())
+            .filter_map(|undo| Some((undo, devices.get(undo.device)?)))
+            .filter(|(_, device)| !is_only_a_value(device));
+        let is_lost = |(undo, device): &(&Undo, &Device)| {
+            device.kind.is_held()
+                && undo.left_at.is_some()
+                && is_at_rest(device, surroundings.read(device).value)
+        };
+        let mut from_the_lost = standing.skip_while(|it| !is_lost(it));
+        let lost = from_the_lost
+            .next()
+            .filter(|(lost, _)| from_the_lost.any(|(later, _)| later.device != lost.device));
+        let Some((_, device)) = lost.filter(|_| self.ending.is_none()) else {
+            return false;
+        };
+        self.end(Ending::Failed(StepFailure::CutShort(device.id.clone())));
+        true
     }
 
     pub(super) fn drop_undo_of_step(&mut self, device: usize) {
@@ -317,6 +376,7 @@ impl Run {
             };
             if is_kept && orders.iter().all(|order| order.device != device.id) {
                 orders.extend(match &undo.earlier {
+                    _ if undo.began.is_some() => undo.order_by_name(device),
                     Some(Earlier::At(value)) => Some(undoing(device, value)),
                     Some(Earlier::Ramping(to, _)) => Some(undoing(device, &to.to_string())),
                     _ => making_safe(device),

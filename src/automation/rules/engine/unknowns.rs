@@ -124,6 +124,10 @@ impl Engine {
             });
             let news = RuleNews::Unknown {
                 title: device.map(Device::title),
+                sets_a_control: readers
+                    .clone()
+                    .flat_map(|running| running.rule.changes())
+                    .any(|change| change.is_for_a_control(&self.devices)),
                 rules: readers
                     .take(MOST_NAMED)
                     .map(|running| running.id.clone())

@@ -171,6 +171,16 @@ impl Ledger {
         let opens = distance > 0.0;
         let travel = cover.travel(opens);
         self.admit_move(cover, opens)?;
+        let devices = self.devices.clone();
+        let output = devices.get(travel.output).ok_or(Refusal::Removed)?;
+        // A person's order ends a hold on the cover, but not one on this output alone.
+        if let (Some(left), None) = (
+            self.held_for(output, now),
+            self.control_held_for(device, now),
+        ) {
+            let id = output.id.clone();
+            return Err(Refusal::Held { id, left });
+        }
         let expected = travel.time.mul_f64(distance.abs() / 100.0);
         let margin = if travel.end_stop.is_some() {
             PATIENCE
@@ -186,8 +196,6 @@ impl Ledger {
         if state.moving.is_some_and(|moving| moving.opens != opens) {
             self.halt_cover(device, cover, state, now);
         }
-        let devices = self.devices.clone();
-        let output = devices.get(travel.output).ok_or(Refusal::Removed)?;
         let run = Order {
             setting: Setting::Level(FULL),
             length: Some(length),

@@ -32,6 +32,10 @@ impl Ledger {
         if order.length.is_some() {
             return Err(Refusal::TakesNoTime);
         }
+        let state = self.state_of(device);
+        if state.dose > 0.0 && state.level > Some(0) {
+            return Err(Refusal::StillDosing);
+        }
         self.admit_by_meter(device, true)?;
         let time = time_for(device, asked);
         let grant = self.set_level(

@@ -320,6 +320,7 @@ impl Ledger {
             return Ok(Grant::Set(order.setting));
         }
         let mut result = Ok(Grant::Set(order.setting));
+        let is_held = self.control_held_for(device, now).is_some();
         let first_effect = self.effects.len();
         self.with_control(device, &mut |ledger, state| {
             result = match (&device.behaviour, &mut *state) {
@@ -341,7 +342,13 @@ impl Ledger {
         self.effects
             .insert(first_effect, (device.index, Effect::Ordered(ordered)));
         if !makes_safe && order.source == OrderSource::Person {
-            self.release(device, now);
+            // A hold on one output alone is about that output, which may be under repair.
+            let devices = self.devices.clone();
+            for output in device.drives().into_iter().filter_map(|it| devices.get(it)) {
+                if is_held || self.held_for(output, now).is_none() {
+                    self.release(output, now);
+                }
+            }
         }
         Ok(grant)
     }

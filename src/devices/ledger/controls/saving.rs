@@ -3,7 +3,7 @@
 use super::climate::ClimateState;
 use super::counter::{CounterState, Totals};
 use super::cover::CoverState;
-use super::{Control, ControlState, Ledger};
+use super::{Control, ControlState, Ledger, time_for};
 use crate::base::clock::Moment;
 use crate::devices::daily::Interval;
 use crate::devices::units::restate;
@@ -255,7 +255,11 @@ impl Ledger {
                 .is_some_and(|owner| {
                     is_the_same(owner) && old.counterpart(owner).map(|it| it.index) == before.owner
                 });
-            if before.owner.is_some() && !is_still_owned && self.is_running(output) {
+            // A dose's time was worked out from the old flow.
+            let is_mistimed =
+                self.state_of(output).dose > 0.0 && time_for(before, 1.0) != time_for(output, 1.0);
+            if (before.owner.is_some() && !is_still_owned || is_mistimed) && self.is_running(output)
+            {
                 self.drive(output, output.safe, None, now);
             }
         }

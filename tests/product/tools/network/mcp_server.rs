@@ -54,7 +54,16 @@ fn the_sdks_client_uses_the_devices_in_both_kinds_of_revision() {
         assert_eq!([&seen["version"], &seen["name"]], [version, "pinward"]);
         assert_eq!(
             seen["tools"],
-            json!(["device_list", "device_get", "device_set", "emergency_stop"])
+            json!([
+                "device_list",
+                "device_get",
+                "device_set",
+                "emergency_stop",
+                "sop_execute",
+                "sop_stop",
+                "sop_list",
+                "sop_status"
+            ])
         );
         assert_eq!(seen["errors"], json!([false, false, true, false]));
         assert_eq!(seen["data"][1], json!({"fan": {"value": level}}));

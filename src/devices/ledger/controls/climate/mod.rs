@@ -83,6 +83,10 @@ impl Ledger {
                 state.ramp = None;
                 state.set(state.is_night, setpoint);
             }
+            Setting::SetpointFor { night, setpoint } => {
+                state.ramp.take_if(|_| state.ramps_night == night);
+                state.set(night, setpoint);
+            }
             Setting::Ramp { to, over } => {
                 // One that is off starts from where the sensor is, so that the ramp has no step at its start.
                 let measured = measured.map(|number| climate.range.nearest(number));
@@ -114,9 +118,9 @@ impl Ledger {
             }
             _ => setting = Setting::To(Value::Number(present.ok_or(Refusal::NoSetpoint)?)),
         }
-        let was_on = std::mem::replace(&mut state.is_on, setting != Setting::To(Value::Off));
+        state.is_on = setting != Setting::To(Value::Off);
         state.steering.restart(tuning, now);
-        if was_on && !state.is_on {
+        if !state.is_on {
             self.stop_outputs_of(device, now);
         }
         self.publish_setpoint(device, climate, state, now);
@@ -224,8 +228,8 @@ impl Ledger {
             )
         });
         details.gains = state.gains(climate);
+        details.is_night = state.is_night;
         if state.is_on {
-            details.is_night = state.is_night;
             details.is_tuning = state.steering.tuning.is_some();
             details.is_untuned =
                 climate.pid.is_some() && details.gains.is_none() && !details.is_tuning;

@@ -204,3 +204,23 @@ fn a_reload_leaves_no_output_on_that_its_climate_has_lost() {
         .reload(&FRIDGE.replace("heat = 'mat', ", ""))
         .shows("mat off, fermenter 19");
 }
+
+#[test]
+fn a_new_setpoint_leaves_a_hold_on_one_output_and_off_always_stops_both() {
+    let mut bench = at("beer 17");
+    bench
+        .set("mat hold for 1h", "✓")
+        .pass("2s")
+        .set("fermenter 23", "✓")
+        .pass("59m")
+        .shows("mat off");
+    bench
+        .pass("2m")
+        .shows("mat on")
+        .set("fermenter off", "✓")
+        .pass("2s");
+    bench
+        .set("mat on", "✓")
+        .set("fermenter off", "✓")
+        .shows("mat off");
+}

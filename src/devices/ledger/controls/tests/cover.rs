@@ -197,3 +197,17 @@ fn a_hold_stops_it_and_bars_all_but_a_person() {
         .shows("down on");
     assert_eq!(bench.reading("up").guarding.held, None);
 }
+
+#[test]
+fn neither_off_nor_an_order_past_a_held_output_starts_the_motor() {
+    let mut bench = half_open();
+    bench.set("hatch off", "✓ stopped").shows("down off");
+    bench
+        .set("down hold for 1h", "✓")
+        .set("hatch close", "✗")
+        .shows("down off");
+    bench
+        .set("hatch open", "✓")
+        .set("hatch close", "✗")
+        .shows("up on");
+}

@@ -150,3 +150,28 @@ fn a_crash_charges_a_run_with_no_quantity_a_little_more_than_it_has_given() {
     let left = bench.ledger.amount_left(valve, bench.now).unwrap();
     assert!((25.0..=27.5).contains(&left), "{left}");
 }
+
+#[test]
+fn a_dose_is_not_replaced_by_another_and_ends_if_its_flow_is_edited() {
+    let mut bench = counting();
+    bench
+        .set("doser 5ml", "✓")
+        .pass("1s")
+        .set("doser 1ml", "✗ it is still giving");
+    bench
+        .pass("3s")
+        .shows("doser on")
+        .pass("2s")
+        .set("doser 4ml", "✓");
+    bench
+        .reload(WATER)
+        .shows("doser on")
+        .set("doser 1ml", "✗ it is still giving");
+    bench
+        .reload(
+            &WATER
+                .replace("60 ml/min", "600 ml/min")
+                .replace("12 ml", "9 L"),
+        )
+        .shows("doser off");
+}
