@@ -1,6 +1,6 @@
 //! What is asked or said when an order in plain words is not complete, or cannot be carried out.
 
-use super::Words;
+use super::{Words, all_of, one_of, say};
 use crate::base::text::quoted;
 use crate::devices::Device;
 use crate::language::{Clarification, Impossible};
@@ -12,18 +12,16 @@ impl Words for Clarification<'_> {
     fn words(&self) -> String {
         match self {
             Self::Which { noun, devices } => {
-                format!(
-                    "Which {}: {}?",
-                    noun.as_deref().unwrap_or("device"),
-                    list(devices, "or")
-                )
+                let devices = one_of(&names(devices));
+                match noun {
+                    Some(noun) => say!("Which {noun}: {devices}?", noun, devices),
+                    None => say!("Which device: {devices}?", devices),
+                }
             }
-            Self::WhatLevel(devices) => {
-                format!(
-                    "To what level should {} go? Say a number from 0 to 100.",
-                    list(devices, "and")
-                )
-            }
+            Self::WhatLevel(devices) => say!(
+                "To what level should {devices} go? Say a number from 0 to 100.",
+                devices = all_of(&names(devices))
+            ),
         }
     }
 }
@@ -32,7 +30,7 @@ impl Words for Impossible<'_> {
     fn words(&self) -> String {
         match self {
             Self::TooManyDevices => {
-                "That may mean many devices. Name them, or say \"all\" with no other words.".into()
+                say!("That may mean many devices. Name them, or say \"all\" with no other words.")
             }
             Self::ReadOnly(device) => {
                 let kind = device.kind.name;
@@ -50,7 +48,7 @@ impl Words for Impossible<'_> {
                 let known = if outputs.is_empty() {
                     "The config declares no outputs.".into()
                 } else {
-                    format!("I can switch {}.", list(outputs, "and"))
+                    say!("I can switch {outputs}.", outputs = all_of(&names(outputs)))
                 };
                 format!("I know no device called {}. {known}", quoted(name))
             }
@@ -58,8 +56,8 @@ impl Words for Impossible<'_> {
     }
 }
 
-/// Like "Grow light or Door light". Devices that share a name are told apart by their ids.
-fn list(devices: &[&Device], joint: &str) -> String {
+/// The names for a list. Devices that share a name are told apart by their ids.
+pub(super) fn names(devices: &[&Device]) -> Vec<String> {
     let name = |device: &&Device| {
         let namesakes = devices.iter().filter(|other| other.name == device.name);
         if namesakes.count() > 1 {
@@ -70,12 +68,7 @@ fn list(devices: &[&Device], joint: &str) -> String {
     };
     let mut names: Vec<String> = devices.iter().take(MOST_LISTED).map(name).collect();
     if devices.len() > MOST_LISTED {
-        names.push(format!("{} more", devices.len() - MOST_LISTED));
+        names.push(say!("{count} more", count = devices.len() - MOST_LISTED));
     }
-    match names.split_last() {
-        Some((last, others)) if !others.is_empty() => {
-            format!("{} {joint} {last}", others.join(", "))
-        }
-        _ => names.concat(),
-    }
+    names
 }

@@ -32,9 +32,12 @@ pub mod receipts;
 pub mod routines;
 mod rules;
 pub mod safety;
+mod say;
 mod schedules;
 
 use serde_json::Value as Json;
+
+use say::{all_of, one_of, say};
 
 /// A value that can be told to a person.
 pub trait Words {
