@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::commands::Receipt;
 use crate::devices::{Device, Devices};
-use crate::language::{Sentence, Trust, Understanding, Vocabulary};
+use crate::language::{Sentence, Trust, Understanding, Vocabularies};
 use crate::store::ExpiringStore;
 
 /// After this, "turn it on" may be about anything.
@@ -45,7 +45,7 @@ impl Dialogue {
     pub fn hear<'a>(
         &'a self,
         text: &'a str,
-        vocabulary: &'a Vocabulary,
+        vocabularies: &'a Vocabularies,
         devices: &'a Devices,
     ) -> Heard<'a> {
         let topic: Vec<&Device> = devices
@@ -54,7 +54,7 @@ impl Dialogue {
             .collect();
         let texts = self.open.iter().map(String::as_str).chain([text]);
         let sentences: Vec<Sentence> = texts
-            .map(|text| Sentence::new(text, vocabulary, devices))
+            .map(|text| vocabularies.sentence(text, devices))
             .collect();
         if let [request, answers @ ..] = sentences.as_slice()
             && !answers.is_empty()

@@ -2,7 +2,9 @@ use super::dialogue::Dialogue;
 use super::is_urgent;
 use crate::base::mutator;
 use crate::devices::Devices;
-use crate::language::{Intent, Lexicon, Sentence, Understanding, Vocabulary};
+use crate::language::{
+    Intent, Language, Languages, Lexicon, Sentence, Understanding, Vocabularies, Vocabulary,
+};
 
 const DEVICES: &str =
     "pump = { kind = 'switch', name = 'Coolant pump', description = 'floods the lathe bed' }
@@ -28,7 +30,11 @@ const REQUESTS: [&str; 10] = [
 #[test]
 fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
     let devices = Devices::from_toml(DEVICES);
-    let vocabulary = Vocabulary::new(Lexicon::english(), &devices);
+    let english = Languages {
+        first: Language::english(),
+        others: Vec::new(),
+    };
+    let vocabularies = Vocabularies::new(&english, &devices);
     let changes = |understanding: &Understanding| match understanding {
         Understanding::Do { intents, .. } => {
             intents.iter().filter(|intent| intent.is_change()).count()
@@ -43,8 +49,8 @@ fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
             topic: vec!["fan".into()],
             open: request.lines().map(String::from).collect(),
         };
-        let heard = dialogue.hear(answer, &vocabulary, &devices).understanding;
-        let mut intents = Sentence::new(text, &vocabulary, &devices).guesses();
+        let heard = dialogue.hear(answer, &vocabularies, &devices).understanding;
+        let mut intents = vocabularies.sentence(text, &devices).guesses();
         if let Understanding::Do {
             intents: understood,
             ..
@@ -60,7 +66,7 @@ fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
         }
         let later = format!("tomorrow {answer}");
         assert_eq!(
-            changes(&Sentence::new(&later, &vocabulary, &devices).understand(&[])),
+            changes(&vocabularies.sentence(&later, &devices).understand(&[])),
             0
         );
         !matches!(heard, Understanding::Talk)

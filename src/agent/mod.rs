@@ -9,6 +9,7 @@ mod delegate;
 mod dialogue;
 #[cfg(test)]
 mod fuzz;
+mod languages;
 mod models;
 mod past;
 mod past_settings;

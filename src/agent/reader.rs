@@ -1,37 +1,42 @@
-//! What reads people's sentences: the devices, and the index of their words.
+//! What reads people's sentences: the devices, and the index of their words in each language.
 
 use std::sync::Arc;
 
 use super::dialogue::{Dialogue, Heard};
 use crate::devices::Devices;
-use crate::language::{Lexicon, Sentence, Vocabulary};
+use crate::language::{Languages, Sentence, Vocabularies};
 
-/// The devices and their vocabulary as one snapshot, since a reload may replace the devices at any time.
+/// The devices and their vocabularies as one snapshot, since a reload may replace the devices at any time.
 pub struct SentenceReader {
     pub devices: Arc<Devices>,
-    lexicon: Arc<Lexicon>,
-    vocabulary: Vocabulary,
+    languages: Arc<Languages>,
+    vocabularies: Vocabularies,
 }
 
 impl SentenceReader {
-    pub fn new(devices: Arc<Devices>, lexicon: Arc<Lexicon>) -> Self {
+    pub fn new(devices: Arc<Devices>, languages: Arc<Languages>) -> Self {
         Self {
-            vocabulary: Vocabulary::new(lexicon.clone(), &devices),
+            vocabularies: Vocabularies::new(&languages, &devices),
             devices,
-            lexicon,
+            languages,
         }
     }
 
-    /// False once a reload has changed the devices or the word file.
-    pub fn is_for(&self, devices: &Arc<Devices>, lexicon: &Arc<Lexicon>) -> bool {
-        Arc::ptr_eq(&self.devices, devices) && Arc::ptr_eq(&self.lexicon, lexicon)
+    /// False once a reload has changed the devices or the languages.
+    pub fn is_for(&self, devices: &Arc<Devices>, languages: &Arc<Languages>) -> bool {
+        Arc::ptr_eq(&self.devices, devices) && Arc::ptr_eq(&self.languages, languages)
+    }
+
+    /// The code of the listed language that `text` is read in, like "de". A tie goes to the one that is listed first.
+    pub fn language_of(&self, text: &str) -> &str {
+        self.vocabularies.language_of(text)
     }
 
     pub fn sentence<'a>(&'a self, text: &'a str) -> Sentence<'a> {
-        Sentence::new(text, &self.vocabulary, &self.devices)
+        self.vocabularies.sentence(text, &self.devices)
     }
 
     pub fn hear<'a>(&'a self, text: &'a str, dialogue: &'a Dialogue) -> Heard<'a> {
-        dialogue.hear(text, &self.vocabulary, &self.devices)
+        dialogue.hear(text, &self.vocabularies, &self.devices)
     }
 }

@@ -4,16 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use super::past_settings::PastSettings;
 use super::persona::Personas;
-use crate::base::accents::composed;
-use crate::base::files;
 use crate::base::sync::lock;
-use crate::base::text::{NOT_UTF8, from_file};
 use crate::base::zone::Zone;
 use crate::config::{ConfigError, Home, Section};
-use crate::language::{Lexicon, Signal};
+use crate::language::{Languages, Signal};
 use crate::policy::Bots;
-
-const LARGEST_WORD_FILE_MIB: usize = 1;
 
 /// What the config says about how messages are answered.
 pub struct AgentSettings {
@@ -27,14 +22,19 @@ pub struct AgentSettings {
     pub(super) past: PastSettings,
     #[cfg(feature = "delegation")]
     pub(super) sub_agents: Arc<[super::sub_agents::SubAgent]>,
-    /// The word file that is used in place of English.
-    words: Option<Arc<Lexicon>>,
+    pub languages: Arc<Languages>,
 }
 
 impl AgentSettings {
     pub fn read(root: &Section, zone: Zone, home: &Home) -> Result<Self, ConfigError> {
         let section = &root.section("agent")?;
-        section.allow(&["direct", "max_iterations", "max_history", "words"])?;
+        section.allow(&[
+            "direct",
+            "languages",
+            "max_iterations",
+            "max_history",
+            "words",
+        ])?;
         let bots = Bots::read(root)?;
         Ok(Self {
             direct: section.flag("direct")?.unwrap_or(true),
@@ -46,22 +46,13 @@ impl AgentSettings {
             bots: Arc::new(bots),
             #[cfg(feature = "delegation")]
             sub_agents: super::sub_agents::read(root)?,
-            words: section
-                .text("words")?
-                .map(|name| read_words(name, section, home))
-                .transpose()?,
+            languages: Arc::new(super::languages::read(section, home)?),
         })
     }
 
-    pub(super) fn lexicon(&self) -> Arc<Lexicon> {
-        self.words.clone().unwrap_or_else(Lexicon::english)
-    }
-
-    /// Whether `text` is a yes, a no, a stop or the like. English always counts, since our own questions are in it.
+    /// Whether `text` is a yes, a no, a stop or the like, in English or in a listed language.
     pub(super) fn signal(&self, text: &str) -> Option<Signal> {
-        self.lexicon()
-            .signal(text)
-            .or_else(|| Lexicon::english().signal(text))
+        self.languages.signal(text)
     }
 }
 
@@ -81,21 +72,4 @@ impl LiveSettings {
     pub fn replace(&self, settings: AgentSettings) {
         *lock(&self.0) = Arc::new(settings);
     }
-}
-
-fn read_words(name: &str, section: &Section, home: &Home) -> Result<Arc<Lexicon>, ConfigError> {
-    let path = home.file(name);
-    let unusable = |cause: String| {
-        section.error(
-            "words",
-            format!("{} cannot be read: {cause}; check the file", path.display()),
-        )
-    };
-    let bytes = files::read_up_to(&path, LARGEST_WORD_FILE_MIB)
-        .map_err(|error| unusable(error.to_string()))?;
-    from_file(&bytes)
-        .map_err(|line| (line, format!("this {NOT_UTF8}")))
-        .and_then(|text| Lexicon::parse(&composed(&text)))
-        .map(Arc::new)
-        .map_err(|(line, problem)| ConfigError::new(format!("{}:{line}", path.display()), problem))
 }

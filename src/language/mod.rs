@@ -4,6 +4,7 @@
 //!
 //! | | |
 //! |---|---|
+//! | `languages` | Which language it is in |
 //! | `words`, `tokenise`, `senses`, `quantities` | Text to tokens, by the word file (`lexicon`) and the config (`vocabulary`) |
 //! | `sentence`, `understand` | Is it an order to act now at all? |
 //! | `clause`, `order`, `lists` | Its clauses, and the grammar of an order |
@@ -17,6 +18,7 @@
 mod answer;
 mod clause;
 mod guesses;
+mod languages;
 mod lexicon;
 mod limits;
 mod lists;
@@ -41,10 +43,12 @@ mod words;
 
 use std::time::Duration;
 
+pub use languages::{BUILT_IN, ENGLISH, Language, Languages, Vocabularies};
 pub use lexicon::Lexicon;
 pub use routines::{RoutineRequest, routine_request};
 pub use sentence::Sentence;
 pub use value::TOGGLE;
+#[cfg(test)]
 pub use vocabulary::Vocabulary;
 pub use why::output_asked_about;
 
@@ -179,14 +183,14 @@ impl std::fmt::Display for Intent<'_> {
     }
 }
 
-/// A message that is, as a whole, one word to Pinward itself, like "yes" or "stop".
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A message that is, as a whole, one word to Pinward itself, like "yes" or "stop". A later one is more cautious.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Signal {
     Yes,
+    Help,
     No,
     Stop,
     EmergencyStop,
-    Help,
 }
 
 #[cfg(test)]

@@ -43,11 +43,11 @@ impl PlainCommands {
     }
 
     pub fn reader(&self) -> Arc<SentenceReader> {
-        let (devices, lexicon) = (self.gate.devices(), self.settings.get().lexicon());
+        let (devices, languages) = (self.gate.devices(), self.settings.get().languages.clone());
         let mut reader = lock(&self.reader);
-        reader.take_if(|reader| !reader.is_for(&devices, &lexicon));
+        reader.take_if(|reader| !reader.is_for(&devices, &languages));
         reader
-            .get_or_insert_with(|| Arc::new(SentenceReader::new(devices, lexicon)))
+            .get_or_insert_with(|| Arc::new(SentenceReader::new(devices, languages)))
             .clone()
     }
 
