@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::commands::Receipt;
 use crate::devices::{Device, Devices};
-use crate::language::{Sentence, Trust, Understanding, Vocabularies};
+use crate::language::{PresentValues, Sentence, Trust, Understanding, Vocabularies};
 use crate::store::ExpiringStore;
 
 /// After this, "turn it on" may be about anything.
@@ -47,6 +47,7 @@ impl Dialogue {
         text: &'a str,
         vocabularies: &'a Vocabularies,
         devices: &'a Devices,
+        present: &'a PresentValues,
     ) -> Heard<'a> {
         let topic: Vec<&Device> = devices
             .iter()
@@ -54,7 +55,7 @@ impl Dialogue {
             .collect();
         let texts = self.open.iter().map(String::as_str).chain([text]);
         let sentences: Vec<Sentence> = texts
-            .map(|text| vocabularies.sentence(text, devices))
+            .map(|text| vocabularies.sentence(text, devices).knowing(present))
             .collect();
         if let [request, answers @ ..] = sentences.as_slice()
             && !answers.is_empty()

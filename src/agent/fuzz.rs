@@ -49,7 +49,9 @@ fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
             topic: vec!["fan".into()],
             open: request.lines().map(String::from).collect(),
         };
-        let heard = dialogue.hear(answer, &vocabularies, &devices).understanding;
+        let heard = dialogue
+            .hear(answer, &vocabularies, &devices, &|_| None)
+            .understanding;
         let mut intents = vocabularies.sentence(text, &devices).guesses();
         if let Understanding::Do {
             intents: understood,

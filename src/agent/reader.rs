@@ -4,21 +4,27 @@ use std::sync::Arc;
 
 use super::dialogue::{Dialogue, Heard};
 use crate::devices::Devices;
-use crate::language::{Languages, Sentence, Vocabularies};
+use crate::language::{Languages, PresentValues, Sentence, Vocabularies};
 
 /// The devices and their vocabularies as one snapshot, since a reload may replace the devices at any time.
 pub struct SentenceReader {
     pub devices: Arc<Devices>,
     languages: Arc<Languages>,
     vocabularies: Vocabularies,
+    present: Box<PresentValues>,
 }
 
 impl SentenceReader {
-    pub fn new(devices: Arc<Devices>, languages: Arc<Languages>) -> Self {
+    pub fn new(
+        devices: Arc<Devices>,
+        languages: Arc<Languages>,
+        present: Box<PresentValues>,
+    ) -> Self {
         Self {
             vocabularies: Vocabularies::new(&languages, &devices),
             devices,
             languages,
+            present,
         }
     }
 
@@ -33,10 +39,12 @@ impl SentenceReader {
     }
 
     pub fn sentence<'a>(&'a self, text: &'a str) -> Sentence<'a> {
-        self.vocabularies.sentence(text, &self.devices)
+        self.vocabularies
+            .sentence(text, &self.devices)
+            .knowing(&*self.present)
     }
 
     pub fn hear<'a>(&'a self, text: &'a str, dialogue: &'a Dialogue) -> Heard<'a> {
-        dialogue.hear(text, &self.vocabularies, &self.devices)
+        dialogue.hear(text, &self.vocabularies, &self.devices, &*self.present)
     }
 }

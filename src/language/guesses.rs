@@ -15,7 +15,27 @@ const MOST_DEVICES: usize = 4;
 /// In another language no word may match, and then every device of a small place is a candidate.
 const MOST_FOREIGN: usize = 12;
 
+/// How far a person's words bear out a change that a model has chosen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Support {
+    /// They ground it so well that it may be carried out.
+    Enough,
+    /// They could mean it, so it may be proposed.
+    NeedsYes,
+    None,
+}
+
 impl<'a> Sentence<'a> {
+    /// How far the words bear out `intent`.
+    pub fn supports(&self, intent: &Intent) -> Support {
+        let is_same = |guess: &Intent| guess.to_string() == intent.to_string();
+        if self.guesses().iter().any(is_same) {
+            Support::NeedsYes
+        } else {
+            Support::None
+        }
+    }
+
     /// The changes that the words could support, for a tiny model to pick from. It is empty if they ask for none.
     pub fn guesses(&self) -> Vec<Intent<'a>> {
         let tokens = self.tokens.as_slice();

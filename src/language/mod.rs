@@ -43,10 +43,11 @@ mod words;
 
 use std::time::Duration;
 
+pub use guesses::Support;
 pub use languages::{BUILT_IN, ENGLISH, Language, Languages, Vocabularies};
 pub use lexicon::Lexicon;
 pub use routines::{RoutineRequest, routine_request};
-pub use sentence::Sentence;
+pub use sentence::{PresentValues, Sentence};
 pub use value::TOGGLE;
 #[cfg(test)]
 pub use vocabulary::Vocabulary;

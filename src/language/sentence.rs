@@ -10,10 +10,13 @@ use super::tokens::{Term, Token, has};
 use super::vocabulary::{AREA, PART, Vocabulary};
 use super::words::{Typo, joined, split};
 use crate::base::text::truncate;
-use crate::devices::{Device, Devices};
+use crate::devices::{Device, Devices, Value};
 
 /// How many bytes of a message are read. No order is longer, and reading a whole pasted file would be slow.
 pub(super) const LONGEST: usize = 2000;
+
+/// Gives a device's present value, or `None` if that is unknown.
+pub type PresentValues = dyn Fn(&Device) -> Option<Value> + Send + Sync;
 
 /// One message, split into tokens, with the devices that it may be about.
 pub struct Sentence<'a> {
@@ -25,6 +28,8 @@ pub struct Sentence<'a> {
     pub(super) is_cut: bool,
     /// It is the command of a schedule or a rule, in which "vent on" gives a value as `set` takes it.
     pub(super) is_stored: bool,
+    /// What a step starts from, and what tells the one zone that is running from the others.
+    pub(super) present: &'a PresentValues,
 }
 
 impl<'a> Sentence<'a> {
@@ -36,13 +41,20 @@ impl<'a> Sentence<'a> {
             tokens: vocabulary.tokenise(truncate(text, LONGEST)),
             is_cut: text.len() > LONGEST,
             is_stored: false,
+            present: &|_| None,
         }
+    }
+
+    /// The same words, to be read with the devices' present values in mind.
+    pub fn knowing(self, present: &'a PresentValues) -> Self {
+        Self { present, ..self }
     }
 
     /// The same words as a command that was stored to be run later.
     pub fn stored(self) -> Self {
         Self {
             is_stored: true,
+            present: &|_| None,
             ..self
         }
     }

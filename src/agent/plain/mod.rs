@@ -46,8 +46,12 @@ impl PlainCommands {
         let (devices, languages) = (self.gate.devices(), self.settings.get().languages.clone());
         let mut reader = lock(&self.reader);
         reader.take_if(|reader| !reader.is_for(&devices, &languages));
+        let gate = self.gate.clone();
+        let present = move |device: &Device| gate.read(device).value;
         reader
-            .get_or_insert_with(|| Arc::new(SentenceReader::new(devices, languages)))
+            .get_or_insert_with(|| {
+                Arc::new(SentenceReader::new(devices, languages, Box::new(present)))
+            })
             .clone()
     }
 
