@@ -24,6 +24,8 @@ macro_rules! meanings {
             Fraction(f64),
             /// In seconds.
             Unit(f64),
+            /// A time of day in digits, like "6:30", in minutes since midnight.
+            Clock(u16),
         }
         const MEANINGS: &[(&str, Meaning)] = &[$((stringify!($name), Meaning::$name),)*];
     };
@@ -36,6 +38,13 @@ meanings! {
     The A It Them All Everything Every Here For From To At Of In And Then But Except So Because Pin
     Ask Show State Is Subject Remember
     Question Not Later Hearsay Undo Idiom Past Claim
+
+    Sunday Monday Tuesday Wednesday Thursday Friday Saturday Weekdays Weekend Today Tomorrow Yesterday
+    January February March April May June July August September October November December Ordinal
+    Morning Afternoon Evening Night Daytime Am Pm Oclock Noon Midnight Sunrise Sunset Dawn Dusk
+    This Next Last Other Ago Hence Since Until Before After Between Awhile
+    When If Unless Else Or Cooldown Becomes Reaches Above Below Than High Minus Degrees Celsius Fahrenheit Freezing
+    Tell Alert Rule Schedule Routine Add Change Delete Skip Resume Release Hold
 }
 
 const SIGNALS: &[(&str, Signal)] = &[
@@ -45,9 +54,10 @@ const SIGNALS: &[(&str, Signal)] = &[
     ("estop", Signal::EmergencyStop),
     ("help", Signal::Help),
 ];
-const LISTS: [&str; 19] = [
+const LISTS: [&str; 21] = [
     "plural", "silent", "activity", "doer", "carrier", "short", "modifier", "anywhere", "specific",
     "feeling", "load", "ban", "none", "until", "today", "period", "bound", "extreme", "allowing",
+    "scant", "ample",
 ];
 
 /// A line that relates words to each other and gives them no meaning.
@@ -84,6 +94,25 @@ fn look_up<T: Copy>(table: &[(&str, T)], name: &str) -> Result<T, String> {
                 suggest(name, &names).to_lowercase()
             )
         })
+}
+
+/// The meanings before the colon of a line. `number`, `fraction` and `unit` are each followed by their size.
+fn meanings_named(names: &[&str]) -> Result<Vec<Meaning>, String> {
+    let mut meanings = Vec::new();
+    let mut names = names.iter().copied();
+    while let Some(name) = names.next() {
+        let mut size = || {
+            let word = names.next().unwrap_or_default();
+            number(word).ok_or_else(|| format!("{} is not a number; use digits", quoted(word)))
+        };
+        meanings.push(match name {
+            "number" => Meaning::Number(size()?),
+            "fraction" => Meaning::Fraction(size()?),
+            "unit" => Meaning::Unit(size()?),
+            _ => look_up(MEANINGS, name)?,
+        });
+    }
+    Ok(meanings)
 }
 
 impl Lexicon {
@@ -123,9 +152,6 @@ impl Lexicon {
             .split(',')
             .map(str::trim)
             .filter(|phrase| !phrase.is_empty());
-        let size = |word: &str| {
-            number(word).ok_or_else(|| format!("{} is not a number; use digits", quoted(word)))
-        };
         let (place, meanings) = match head.as_slice() {
             ["list", name] => {
                 let list = LISTS
@@ -162,16 +188,8 @@ impl Lexicon {
             [place @ ("lone" | "opening" | "medial" | "final"), name] => {
                 (*place, vec![look_up(MEANINGS, name)?])
             }
-            ["number", word] => ("", vec![Meaning::Number(size(word)?)]),
-            ["fraction", word] => ("", vec![Meaning::Fraction(size(word)?)]),
-            ["unit", word] => ("", vec![Meaning::Unit(size(word)?)]),
-            names => (
-                "",
-                names
-                    .iter()
-                    .map(|name| look_up(MEANINGS, name))
-                    .collect::<Result<_, _>>()?,
-            ),
+            ["also", names @ ..] if !names.is_empty() => ("also", meanings_named(names)?),
+            names => ("", meanings_named(names)?),
         };
         for phrase in phrases {
             let words = joined(phrase);
@@ -205,7 +223,17 @@ impl Lexicon {
 
     /// The longest phrase that `words` begin with: its length, and what it means.
     pub(super) fn phrase(&self, words: &[String]) -> Option<(usize, &[Meaning])> {
+        self.longest_phrase("", words)
+    }
+
+    /// As [`Self::phrase`], among the phrases of the `also` lines.
+    pub(super) fn finer_phrase(&self, words: &[String]) -> Option<(usize, &[Meaning])> {
+        self.longest_phrase("also:", words)
+    }
+
+    fn longest_phrase(&self, prefix: &str, words: &[String]) -> Option<(usize, &[Meaning])> {
         let (mut joined, mut longest) = (String::with_capacity(64), None);
+        joined += prefix;
         for (index, word) in words.iter().take(LONGEST_PHRASE).enumerate() {
             joined += word;
             longest = self

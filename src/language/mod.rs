@@ -17,6 +17,7 @@
 
 mod answer;
 mod clause;
+mod finer;
 mod guesses;
 mod languages;
 mod lexicon;
@@ -33,6 +34,7 @@ mod routines;
 mod senses;
 mod sentence;
 mod target;
+mod times;
 mod tokenise;
 mod tokens;
 mod understand;

@@ -1,6 +1,9 @@
 //! A message as tokens, and the simple things that can be told from those.
 
+use std::cell::OnceCell;
+
 use super::clause::{Clause, clauses};
+use super::finer::Finer;
 use super::lexicon::Meaning::{self, *};
 use super::order::{ParsedOrder, TargetWords};
 
@@ -30,6 +33,7 @@ pub struct Sentence<'a> {
     pub(super) is_stored: bool,
     /// What a step starts from, and what tells the one zone that is running from the others.
     pub(super) present: &'a PresentValues,
+    finer: OnceCell<Finer>,
 }
 
 impl<'a> Sentence<'a> {
@@ -42,6 +46,7 @@ impl<'a> Sentence<'a> {
             is_cut: text.len() > LONGEST,
             is_stored: false,
             present: &|_| None,
+            finer: OnceCell::new(),
         }
     }
 
@@ -50,11 +55,18 @@ impl<'a> Sentence<'a> {
         Self { present, ..self }
     }
 
+    /// The message with the meanings that only the readers of times, conditions and the past see.
+    pub(super) fn finer(&self) -> &Finer {
+        self.finer
+            .get_or_init(|| self.vocabulary.finer(truncate(self.text, LONGEST)))
+    }
+
     /// The same words as a command that was stored to be run later.
     pub fn stored(self) -> Self {
         Self {
             is_stored: true,
             present: &|_| None,
+            finer: OnceCell::new(),
             ..self
         }
     }

@@ -8,7 +8,7 @@ use super::words::{Typo, has_digit, number, split};
 use crate::base::duration::with_decimal_points;
 
 /// Typos are looked for only in messages of up to this many words. It is slow, and no order is longer.
-const MOST_MENDED: usize = 40;
+pub(super) const MOST_MENDED: usize = 40;
 
 impl Vocabulary {
     pub(super) fn tokenise(&self, text: &str) -> Vec<Token> {
@@ -23,7 +23,7 @@ impl Vocabulary {
     }
 
     /// Adds the tokens that `words` begin with, and returns how many words they took.
-    fn take(&self, words: &[String], tokens: &mut Vec<Token>, mend: bool) -> usize {
+    pub(super) fn take(&self, words: &[String], tokens: &mut Vec<Token>, mend: bool) -> usize {
         let [word, after @ ..] = words else { return 1 };
         let (name, phrase) = (self.name_length(words), self.lexicon.phrase(words));
         if name > 1 && phrase.is_none_or(|(length, _)| length <= name) {
