@@ -7,11 +7,11 @@ use super::{Agent, UserMessage, slash};
 use crate::base::message::{Message, Progress, Respond, Update};
 use crate::base::secrets::scrub_message;
 use crate::base::sync::spawn_with;
-use crate::base::text::{MAX_MESSAGE, too_long};
+use crate::base::text::MAX_MESSAGE;
 use crate::commands::{Command, Pending, Reply, RequestContext, Urgency};
 use crate::language::{Intent, Signal, Trust, Understanding};
 use crate::messages::conversation::AgentNote;
-use crate::messages::{self, Words};
+use crate::messages::{self, Locale, Words};
 use crate::policy::{AskedBy, Role, codes};
 
 const LONGEST_CONVERSATION_ID: usize = 200;
@@ -35,7 +35,7 @@ pub fn answer(agent: &Agent, message: &UserMessage) -> Option<Reply> {
         asked_at,
     } = message;
     if text.len() > MAX_MESSAGE {
-        return Some(Reply::failed(too_long(text.len())));
+        return Some(Reply::failed(AgentNote::MessageTooLong(text.len()).words()));
     }
     if let Some(bot) = sender.bot().filter(|_| !slash::is_urgent(text))
         && let Err(unknown) = agent.policy.bots().find(bot)
@@ -224,7 +224,9 @@ pub fn approve_on_own_thread(
         return Some(respond);
     }
     let (agent, message) = (agent.clone(), message.clone());
+    let locale = Locale::of_reader();
     let work = move |respond: Respond| {
+        let _locale = locale.enter();
         respond(Update::Progress(Progress::Waiting("running".into())));
         let reply = answer(&agent, &message)
             .unwrap_or_else(|| Reply::failed(messages::approvals::no_longer_waits()));

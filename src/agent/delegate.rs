@@ -19,6 +19,7 @@ use crate::base::sync::spawn;
 use crate::base::text::{quoted, shorten, suggest};
 use crate::commands::Receipt;
 use crate::messages::receipts::sub_agent_ended;
+use crate::messages::{Bilingual, Locale, in_english};
 use crate::policy::{AskedBy, Role, Sender, untrusted};
 use crate::tools::{Need, RequestContext, Tool, ToolError};
 
@@ -232,9 +233,12 @@ fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &RequestContext
         end,
         ended: None,
     };
-    let agent = agent.clone();
+    let (agent, locale) = (agent.clone(), Locale::of_reader());
     // If no thread starts, the closed channel says so.
     let _ = spawn("sub-agent", move || {
+        // Its receipts are for the person, and all else is for the model that called it.
+        let _locale = locale.enter();
+        let _english = in_english();
         agent.toolbox.check_list(
             &format!("sub-agent {}", to.name),
             &to.tools,
@@ -292,7 +296,9 @@ impl Running {
             }
         }
         let ending = sub_agent_ended(name, has_failed);
-        caller.receipts.push(Receipt::Remark(format!("{ending}.")));
+        caller.receipts.push(Receipt::Remark(Bilingual::new(&|| {
+            sub_agent_ended(name, has_failed) + "."
+        })));
         format!("[{ending}]\n{text}")
     }
 }

@@ -78,6 +78,16 @@ fn find(code: &str, section: &Section, home: &Home) -> Result<Language, ConfigEr
 
 /// Reads the word file that `key` asks for.
 fn read_words(path: &Path, section: &Section, key: &str) -> Result<Lexicon, ConfigError> {
+    read_file(path, section, key, Lexicon::parse)
+}
+
+/// Reads a language's file. `parse` gives a mistake with the number of its line.
+pub fn read_file<T>(
+    path: &Path,
+    section: &Section,
+    key: &str,
+    parse: fn(&str) -> Result<T, (usize, String)>,
+) -> Result<T, ConfigError> {
     let bytes = files::read_up_to(path, LARGEST_WORD_FILE_MIB).map_err(|cause| {
         section.error(
             key,
@@ -86,6 +96,6 @@ fn read_words(path: &Path, section: &Section, key: &str) -> Result<Lexicon, Conf
     })?;
     from_file(&bytes)
         .map_err(|line| (line, format!("this {NOT_UTF8}")))
-        .and_then(|text| Lexicon::parse(&composed(&text)))
+        .and_then(|text| parse(&composed(&text)))
         .map_err(|(line, problem)| ConfigError::new(format!("{}:{line}", path.display()), problem))
 }

@@ -17,6 +17,7 @@ mod persona;
 mod plain;
 mod prompt;
 mod reader;
+mod reply_language;
 mod routine_steps;
 mod rule_questions;
 mod scheduled;
@@ -49,8 +50,8 @@ use crate::commands::{Approvals, Executor, Reply, TurnQueue};
 use crate::events::Bus;
 use crate::gate::Gate;
 use crate::memory::Notebook;
-use crate::messages::Words;
 use crate::messages::conversation::AgentNote;
+use crate::messages::{Locale, Words};
 use crate::policy::{Policy, Sender};
 use crate::providers::{ReliableProvider, Requester};
 use crate::store::{Conversations, ExpiringStore, Profile};
@@ -135,6 +136,7 @@ impl Agent {
 
     pub fn reconfigure(&self, settings: AgentSettings) {
         self.toolbox.forget_reported_faults();
+        Locale::set_household(&settings.locales);
         self.settings.replace(settings);
     }
 
@@ -209,10 +211,12 @@ impl Agent {
     /// Answers through `respond`, exactly once. It returns without waiting for any model, but may wait for the disk.
     pub fn submit(self: &Arc<Self>, mut message: UserMessage, cancel: Cancel, respond: Respond) {
         message.text = message.text.trim_start_matches('\u{feff}').trim().into();
+        let locale = reply_language::choose(self, &message);
+        let _locale = locale.enter();
         let Some(respond) = at_once::approve_on_own_thread(self, &message, respond) else {
             return;
         };
-        if let Some(reply) = self.answer_without_model(&message) {
+        if let Some(reply) = at_once::answer(self, &message) {
             return respond(Update::Done(reply.into()));
         }
         message.text = at_once::without_secrets(self, &message);
@@ -225,6 +229,7 @@ impl Agent {
         self.dialogues.save(&conversation, &Dialogue::default());
         let (agent, asked_at) = (self.clone(), message.asked_at);
         let job = move |cancel: Option<&Cancel>| {
+            let _locale = locale.enter();
             let progress = |progress| respond(Update::Progress(progress));
             let reply = match cancel {
                 Some(cancel) => turn::run(
@@ -246,6 +251,7 @@ impl Agent {
 
     /// Answers a slash command, a yes or a no, or a plain order. `None` if the message needs a model.
     pub fn answer_without_model(&self, message: &UserMessage) -> Option<Reply> {
+        let _locale = reply_language::choose(self, message).enter();
         at_once::answer(self, message)
     }
 

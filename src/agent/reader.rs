@@ -33,9 +33,10 @@ impl SentenceReader {
         Arc::ptr_eq(&self.devices, devices) && Arc::ptr_eq(&self.languages, languages)
     }
 
-    /// The code of the listed language that `text` is read in, like "de". A tie goes to the one that is listed first.
-    pub fn language_of(&self, text: &str) -> &str {
-        self.vocabularies.language_of(text)
+    /// The code of the listed language that `text` is read in, like "de". A tie goes to `preferred`, or else
+    /// to the one that is listed first.
+    pub fn language_of(&self, text: &str, preferred: Option<&str>) -> &str {
+        self.vocabularies.language_of(text, preferred)
     }
 
     pub fn sentence<'a>(&'a self, text: &'a str) -> Sentence<'a> {

@@ -8,8 +8,8 @@ use crate::automation::routines::{OrderResult, Prompt, RoutineExecutor, StepAuth
 use crate::base::cancel::Cancel;
 use crate::base::text::shorten;
 use crate::commands::{Action, Command, Error, MARKS, RequestContext, Response};
-use crate::messages;
 use crate::messages::outputs::OutputProblem;
+use crate::messages::{self, Locale};
 use crate::policy::{AskedBy, is_listed, untrusted};
 
 /// How many times a model may call tools for one prompt.
@@ -29,6 +29,7 @@ fn context_of(author: &StepAuthor, asked_by: AskedBy) -> RequestContext {
 
 impl RoutineExecutor for RoutineSteps {
     fn order(&self, author: &StepAuthor, order: &StepOrder) -> OrderResult {
+        let _locale = Locale::first().enter();
         // The owner has written it and its start was authorised, so it counts as an exact command.
         let mut context = context_of(author, AskedBy::Command);
         if order.is_undoing {
@@ -49,7 +50,7 @@ impl RoutineExecutor for RoutineSteps {
         let reason = context
             .receipts
             .last()
-            .map_or("", |receipt| receipt.text())
+            .map_or("", |receipt| receipt.words().for_reader())
             .into();
         OrderResult::Refused { reason, wait }
     }
@@ -61,6 +62,7 @@ impl RoutineExecutor for RoutineSteps {
         cancel: &Cancel,
         switched: &mut Vec<String>,
     ) -> Result<String, String> {
+        let _locale = Locale::first().enter();
         let agent = &self.0;
         let mut context = context_of(author, AskedBy::Words);
         context.cancel = cancel.clone();
@@ -110,7 +112,7 @@ impl RoutineExecutor for RoutineSteps {
                 && !switched.iter().any(|id| id == action.device())
         };
         if let Some(refused) = context.actions().find(stands_refused) {
-            return Err(refused.text.clone());
+            return Err(refused.text.for_reader().into());
         }
         let reply = shorten(&reply?, LONGEST_REPLY).replace(MARKS, "");
         Ok(match &context.untrusted_source {

@@ -11,8 +11,8 @@ use crate::base::message::{Outcome, Update};
 use crate::base::sync::spawn;
 use crate::commands::{Command, Error, RequestContext};
 use crate::events::{AlertCause, Bus, Event, News, RuleNews};
-use crate::messages::Words;
 use crate::messages::routines::not_started_by_rule;
+use crate::messages::{Locale, Words, in_english};
 use crate::policy::{Sender, audit};
 
 /// The rules' way to the agent.
@@ -65,8 +65,8 @@ impl RuleExecutor for RuleQuestions {
         let Err(error) = self.agent.executor.execute(&mut context, &command) else {
             return;
         };
-        let text = not_started_by_rule(context.sender.name(), &error.words());
-        match error {
+        let reason = || not_started_by_rule(context.sender.name(), &error.words());
+        match &error {
             // A rule may well fire again while its routine runs.
             Error::Routine(
                 RoutineError::AlreadyRunning(..)
@@ -74,13 +74,17 @@ impl RuleExecutor for RuleQuestions {
                 | RoutineError::EmergencyStop,
             ) => self.bus.emit(Event::Refused {
                 device: None,
-                news: News::Text(text),
+                news: News::Text(reason()),
             }),
-            _ => self.bus.alert(AlertCause::Rule, text),
+            _ => {
+                let _locale = Locale::first().enter();
+                self.bus.alert(AlertCause::Rule, reason());
+            }
         }
     }
 
     fn audit_refusal(&self, refusal: &News) {
+        let _english = in_english();
         audit::record(audit::Kind::Refusal, "a rule", &refusal.words());
     }
 }

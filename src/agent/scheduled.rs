@@ -15,7 +15,7 @@ use crate::commands::{Action, Command, Receipt, Reply, RequestContext};
 use crate::devices::Devices;
 use crate::language::{Intent, RoutineRequest, Trust, Understanding, routine_request};
 use crate::messages::conversation::{self, AgentNote, Shortfall};
-use crate::messages::{self, Words};
+use crate::messages::{self, Bilingual, Locale, Words};
 use crate::policy::{Role, Sender, untrusted};
 use crate::providers::Requester;
 use crate::store::RunStatus;
@@ -165,6 +165,7 @@ impl ScheduleExecutor for ScheduledRuns {
     }
 
     fn command(&self, schedule: &Schedule) -> (RunStatus, String) {
+        let _locale = Locale::first().enter();
         // A person has written it or agreed to it, so it counts as an exact command.
         let mut context = RequestContext::for_command(schedule.sender());
         let devices = self.devices();
@@ -177,7 +178,9 @@ impl ScheduleExecutor for ScheduledRuns {
             &known.into_iter().map(as_command).collect::<Vec<_>>(),
         );
         for step in gone {
-            context.failed(conversation::scheduled_device_is_gone(&step.device));
+            context.failed(Bilingual::new(&|| {
+                conversation::scheduled_device_is_gone(&step.device)
+            }));
         }
         let refused: Vec<&Action> = context
             .actions()
@@ -199,6 +202,7 @@ impl ScheduleExecutor for ScheduledRuns {
     }
 
     fn prompt(&self, schedule: &Schedule, fresh: bool, cancel: &Cancel) -> Result<String, String> {
+        let _locale = Locale::first().enter();
         let agent = &self.0;
         let message = UserMessage {
             sender: schedule.sender(),

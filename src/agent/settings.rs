@@ -8,6 +8,7 @@ use crate::base::sync::lock;
 use crate::base::zone::Zone;
 use crate::config::{ConfigError, Home, Section};
 use crate::language::{Languages, Signal};
+use crate::messages::Locale;
 use crate::policy::Bots;
 
 /// What the config says about how messages are answered.
@@ -23,6 +24,8 @@ pub struct AgentSettings {
     #[cfg(feature = "delegation")]
     pub(super) sub_agents: Arc<[super::sub_agents::SubAgent]>,
     pub languages: Arc<Languages>,
+    /// For each of the languages, what words the replies.
+    pub locales: Vec<Locale>,
 }
 
 impl AgentSettings {
@@ -36,6 +39,7 @@ impl AgentSettings {
             "words",
         ])?;
         let bots = Bots::read(root)?;
+        let languages = super::languages::read(section, home)?;
         Ok(Self {
             direct: section.flag("direct")?.unwrap_or(true),
             max_iterations: section.count("max_iterations", 1, 1000)?.unwrap_or(25),
@@ -46,7 +50,8 @@ impl AgentSettings {
             bots: Arc::new(bots),
             #[cfg(feature = "delegation")]
             sub_agents: super::sub_agents::read(root)?,
-            languages: Arc::new(super::languages::read(section, home)?),
+            locales: super::reply_language::read_locales(&languages, section, home)?,
+            languages: Arc::new(languages),
         })
     }
 

@@ -6,7 +6,7 @@ use crate::base::secrets::scrub;
 use crate::commands::{MARKS, Receipt, RequestContext, rows};
 use crate::devices::Device;
 use crate::language::Sentence;
-use crate::messages::{approvals, receipts};
+use crate::messages::{Words, approvals, receipts};
 
 const MOST_READINGS: usize = 6;
 /// At the start of a line these are, or look like, the marks of a receipt or an alert.
@@ -63,7 +63,10 @@ pub fn append(
         if pending.asker == context.sender
             && !context.waiting_requests().contains(&pending.id.as_str())
         {
-            context.remark(approvals::still_waits(&pending.title, &pending.id));
+            context.remark(approvals::still_waits(
+                &pending.title().words(),
+                &pending.id,
+            ));
         }
     }
     if wants_note || has_other_changes || agent.executor.authorise(context, &rows::Get).is_err() {

@@ -49,18 +49,6 @@ pub enum TimeSource {
     Config,
 }
 
-impl TimeSource {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ntp => "NTP",
-            Self::Rtc => "the RTC",
-            Self::Host => "the host machine",
-            Self::Owner => "the owner",
-            Self::Config => "the config",
-        }
-    }
-}
-
 /// The config's `trust_clock`: what may confirm the clock. The owner always may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClockTrust {

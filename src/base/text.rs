@@ -78,12 +78,17 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", one_line(&shorten(text, 60)))
 }
 
-/// The question to ask if `word` looks like a typo for one of `known`.
-pub fn did_you_mean(word: &str, known: &[&str]) -> Option<String> {
+/// The one of `known` that `word` looks like a typo for.
+pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let word = truncate(word, 60).to_lowercase();
     let distance = |other: &str| strsim::osa_distance(&word, &other.to_lowercase());
     let near = known.iter().min_by_key(|other| distance(other))?;
-    (distance(near) <= (near.len() / 3).max(1)).then(|| format!("did you mean \"{near}\"?"))
+    (distance(near) <= (near.len() / 3).max(1)).then_some(near)
+}
+
+/// The question to ask if `word` looks like a typo for one of `known`.
+pub fn did_you_mean(word: &str, known: &[&str]) -> Option<String> {
+    nearest(word, known).map(|near| format!("did you mean \"{near}\"?"))
 }
 
 /// The remedy for a word that is not among `known`: the one it resembles, else all of them.

@@ -14,7 +14,7 @@ use super::spec::Audit;
 use super::tool_calls::audit_of_tool;
 use crate::events::{Event, News};
 use crate::messages::approvals::{self, ApprovalProblem};
-use crate::messages::{self, Words};
+use crate::messages::{self, Bilingual, Words};
 use crate::policy::audit::Kind;
 use crate::policy::{Activity, AskedBy, Role};
 
@@ -45,9 +45,10 @@ pub fn by_id(
         executor.agent()?.record_answer(asker, id, context, &text);
     }
     if *asker != context.sender.conversation {
+        let report = Bilingual::new(&|| approvals::answered_by_owner(&pending.id, &text));
         parts.bus.emit(Event::Report {
             to: asker.clone(),
-            news: News::Text(approvals::answered_by_owner(&pending.id, &text)),
+            news: News::Text(report.for_reader().into()),
             alerted: false,
         });
     }
@@ -67,7 +68,7 @@ pub fn latest(
         all_done &= match approvals.check_in_time(&pending) {
             Ok(()) => settle(executor, context, &pending, Verdict { approve, code }),
             Err(expired) => {
-                context.failed(expired.words());
+                context.failed(Bilingual::of(&expired));
                 false
             }
         };
@@ -108,16 +109,16 @@ fn settle(
     let entry = approvals::audit_entry(&pending.id, &pending.asker.conversation, shown);
     if !verdict.approve {
         context.sender.audit(Kind::Denial, &entry);
-        context.remark(approvals::denied(&pending.title));
+        context.remark(Bilingual::new(&|| {
+            approvals::denied(&pending.title().words())
+        }));
         return true;
     }
     if let Err(error) = check_approver(executor, context, pending, verdict.code) {
         executor.parts.approvals.put_back(pending);
-        context.failed(approvals::not_approved(
-            &pending.title,
-            &error.words(),
-            &pending.id,
-        ));
+        context.failed(Bilingual::new(&|| {
+            approvals::not_approved(&pending.title().words(), &error.words(), &pending.id)
+        }));
         return false;
     }
     context.sender.audit(Kind::Approval, &entry);

@@ -10,6 +10,7 @@ use super::Command;
 use crate::base::clock::Timestamp;
 use crate::base::shares::first_to_go;
 use crate::base::sync::lock;
+use crate::messages::Bilingual;
 use crate::messages::approvals::ApprovalProblem;
 use crate::policy::{Role, Sender, codes};
 use crate::store::ExpiringStore;
@@ -35,6 +36,11 @@ pub struct Pending {
     pub text: String,
     /// What a later reply calls it.
     pub title: String,
+    /// Those two in the asker's language, if that is not English.
+    #[serde(default)]
+    pub(super) translated_text: Option<String>,
+    #[serde(default)]
+    pub(super) translated_title: Option<String>,
     pub command: Command,
     pub asker: Sender,
     /// Whoever asked may withdraw it, but only the owner may approve it.
@@ -52,6 +58,26 @@ pub struct Pending {
 }
 
 impl Pending {
+    #[cfg(feature = "chat")]
+    pub fn text_for_asker(&self) -> &str {
+        self.translated_text.as_ref().unwrap_or(&self.text)
+    }
+
+    #[cfg(feature = "chat")]
+    pub fn text(&self) -> Bilingual {
+        Bilingual {
+            english: self.text.clone(),
+            translated: self.translated_text.clone(),
+        }
+    }
+
+    pub fn title(&self) -> Bilingual {
+        Bilingual {
+            english: self.title.clone(),
+            translated: self.translated_title.clone(),
+        }
+    }
+
     pub fn is_topical_for(&self, sender: &Sender) -> bool {
         self.is_topical && self.asker == *sender
     }
@@ -202,7 +228,7 @@ impl Approvals {
     pub(super) fn check_in_time(&self, pending: &Pending) -> Result<(), ApprovalProblem> {
         if self.time_left(pending).is_zero() {
             return Err(ApprovalProblem::Expired {
-                title: pending.title.clone(),
+                title: pending.title(),
                 after: self.timeout(),
             });
         }

@@ -9,7 +9,7 @@ use crate::base::clock::Moment;
 use crate::base::message::{Arguments, Progress, Respond, Update};
 use crate::base::text::one_line;
 use crate::events::{Bus, StepRef};
-use crate::messages;
+use crate::messages::{self, Bilingual, Words};
 use crate::policy::audit::Kind;
 use crate::policy::{AskedBy, Denial, Policy, Sender, is_listed, untrusted};
 
@@ -160,29 +160,27 @@ impl RequestContext {
         }
     }
 
-    pub fn remark(&mut self, text: impl Into<String>) {
+    pub fn remark(&mut self, text: impl Into<Bilingual>) {
         self.record(Receipt::Remark(text.into()));
     }
 
-    /// For a feature's tool: records a change in a receipt and in the audit log, and returns its text.
-    pub fn did(&mut self, text: impl Into<String>) -> String {
-        self.record_change(true, &text.into())
+    /// For a feature's tool: records a change in a receipt and in the audit log, and returns its English.
+    pub fn did(&mut self, text: impl Into<Bilingual>) -> String {
+        self.record_change(true, text.into())
     }
 
     /// As [`Self::did`], for a change that was tried and has failed.
-    pub fn failed(&mut self, text: impl Into<String>) -> String {
-        self.record_change(false, &text.into())
+    pub fn failed(&mut self, text: impl Into<Bilingual>) -> String {
+        self.record_change(false, text.into())
     }
 
-    fn record_change(&mut self, ok: bool, text: &str) -> String {
-        let text = one_line(text);
+    fn record_change(&mut self, ok: bool, text: Bilingual) -> String {
+        let text = Bilingual::new(&|| one_line(&text.words()));
+        let english = text.english.clone();
         self.sender
-            .audit(if ok { Kind::Change } else { Kind::Refusal }, &text);
-        self.record(Receipt::Change {
-            ok,
-            text: text.clone(),
-        });
-        text
+            .audit(if ok { Kind::Change } else { Kind::Refusal }, &english);
+        self.record(Receipt::Change { ok, text });
+        english
     }
 
     /// Fences `text` off as data for the model, and marks the turn as having read it. Cut `text` to size first.
@@ -196,8 +194,8 @@ impl RequestContext {
     pub fn inspect(&mut self, text: &str) {
         self.notice_untrusted(text);
         if let Some((source, words)) = untrusted::injection(text) {
-            let text = messages::receipts::likely_injection(source, &words);
-            self.sender.audit(Kind::Flag, &text);
+            let text = Bilingual::new(&|| messages::receipts::likely_injection(source, &words));
+            self.sender.audit(Kind::Flag, &text.english);
             self.remark(text);
         }
     }

@@ -5,6 +5,7 @@ use super::error::Error;
 use super::executor::Executor;
 use super::receipt::Receipt;
 use super::response::{Report, Response};
+use crate::messages::Bilingual;
 use crate::messages::conversation::{
     self as words, Cleared, Interrupted, ModelChoice, QueryRewriting,
 };
@@ -23,7 +24,7 @@ pub fn interrupt(executor: &Executor, context: &mut RequestContext) -> Result<Re
         context.record(Receipt::reading(device, &gate.read(device)));
     }
     if !running.is_empty() {
-        context.remark(words::outputs_left_running());
+        context.remark(Bilingual::new(&words::outputs_left_running));
     }
     Ok(Response::Interrupted(Interrupted {
         has_stopped_any: stopped + withdrawn > 0,

@@ -12,7 +12,7 @@ use super::{Command, outputs, record, safety};
 use crate::base::message::Outcome;
 use crate::devices::Devices;
 use crate::events::StopCause;
-use crate::messages::Words;
+use crate::messages::{Words, in_english};
 use crate::policy::{AskedBy, Role};
 
 /// Whether `commands` set all the outputs that "everything off" means.
@@ -34,11 +34,16 @@ fn is_everything(commands: &[Command], devices: &Devices) -> bool {
 impl Executor {
     /// Checks the sender's rights, runs `command`, and records what came of it. A change or a refusal goes to the audit
     /// log, and as a receipt into `context`.
+    ///
+    /// A handler may store or audit what it words, so it runs in English. What it has for the person is [`Bilingual`].
+    ///
+    /// [`Bilingual`]: crate::messages::Bilingual
     pub fn execute(
         &self,
         context: &mut RequestContext,
         command: &Command,
     ) -> Result<Response, Error> {
+        let _english = in_english();
         let result = match self.authorise(context, command.spec()) {
             Ok(()) => command.run_handler(self, context),
             Err(denial) => Err(Error::Denied(denial)),

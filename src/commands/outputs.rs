@@ -21,6 +21,7 @@ use crate::devices::{
 };
 use crate::gate::Gate;
 use crate::language::TOGGLE;
+use crate::messages::Bilingual;
 use crate::messages::approvals::Summary;
 use crate::messages::outputs::{self as words, OutputProblem};
 use crate::policy::{Activity, AskedBy, Decision};
@@ -249,7 +250,9 @@ impl SetRequest<'_> {
             let can_be_asked =
                 order.source != OrderSource::Unattended && context.asked_by != AskedBy::Command;
             if refusal.needs_a_person() && can_be_asked {
-                context.failed(words::why_a_yes_is_needed(device, &refusal));
+                context.failed(Bilingual::new(&|| {
+                    words::why_a_yes_is_needed(device, &refusal)
+                }));
                 needs_yes = true;
             } else if needs_yes || needs_code {
                 // No yes could get it through, so none is asked for.
@@ -257,8 +260,10 @@ impl SetRequest<'_> {
             }
         }
         if needs_yes || needs_code {
-            let passing = obstacles.passing(likely_grant(&order, device), device);
-            let summary = words::proposed_setting(device, setting, self.length, passing);
+            let passing = || obstacles.passing(likely_grant(&order, device), device);
+            let summary = Summary::plain(&|| {
+                words::proposed_setting(device, setting, self.length, passing())
+            });
             return self.ask(context, summary, needs_code, obstacles.agreement());
         }
         let granted = self.gate.set(device, &order, &context.author());
@@ -275,7 +280,7 @@ impl SetRequest<'_> {
         )? {
             return self.ask(
                 context,
-                words::proposed_hold(device, length),
+                Summary::plain(&|| words::proposed_hold(device, length)),
                 false,
                 Agreement::default(),
             );
@@ -295,7 +300,7 @@ impl SetRequest<'_> {
             source if needs_yes || source == OrderSource::Model => {
                 return self.ask(
                     context,
-                    words::proposed_release(device),
+                    Summary::plain(&|| words::proposed_release(device)),
                     false,
                     Agreement::default(),
                 );
@@ -307,7 +312,8 @@ impl SetRequest<'_> {
         let was_held = gate.end_hold(device);
         // A fault of the disk raises its own alert.
         let _ = gate.settle();
-        let text = words::released(device, was_held, &gate.read(device));
+        let reading = gate.read(device);
+        let text = Bilingual::new(&|| words::released(device, was_held, &reading));
         Ok(Response::Action(Action::done(self.subject(), None, text)))
     }
 
@@ -379,7 +385,7 @@ impl SetRequest<'_> {
     fn ask(
         &self,
         context: &RequestContext,
-        text: String,
+        summary: Summary,
         needs_code: bool,
         agreement: Agreement,
     ) -> Result<Response, Error> {
@@ -388,7 +394,7 @@ impl SetRequest<'_> {
         let proposal = Proposal {
             command,
             subject,
-            summary: Summary::plain(text),
+            summary,
             is_for_owner: false,
             needs_code,
             agreement: Some(agreement),
@@ -396,8 +402,8 @@ impl SetRequest<'_> {
         questions::ask(self.executor, context, proposal)
     }
 
-    /// What a climate will do, or cannot, that the grant itself does not say.
-    fn what_follows(&self, grant: Grant) -> String {
+    /// Adds to the `receipt` what a climate will do, or cannot, that the grant itself does not say.
+    fn with_what_follows(&self, receipt: String, grant: Grant) -> String {
         let (devices, is_daemon) = (self.gate.devices(), self.executor.parts.is_daemon);
         let is_steering = |device: &&Device| {
             device.range().is_some()
@@ -412,12 +418,12 @@ impl SetRequest<'_> {
                 .filter(is_steering),
         ) {
             (Grant::Set(_), _) if !is_daemon && is_steering(&self.device) => {
-                words::NEEDS_THE_DAEMON.into()
+                words::needs_the_daemon(&receipt)
             }
             (Grant::Untimed { .. }, Some(owner)) if is_daemon => {
-                words::left_off_by(owner, OVERRIDE)
+                words::left_off_by(&receipt, owner, OVERRIDE)
             }
-            _ => String::new(),
+            _ => receipt,
         }
     }
 
@@ -444,8 +450,15 @@ impl SetRequest<'_> {
             .filter(|_| is_hold || device.range().is_some() || !device.options().is_empty());
         match granted {
             Ok(grant) => {
-                let text = words::granted(device, grant, unsaved, obstacles.passing(grant, device))
-                    + &self.what_follows(grant);
+                let text = Bilingual::new(&|| {
+                    let receipt = words::granted(
+                        device,
+                        grant,
+                        unsaved.as_ref(),
+                        obstacles.passing(grant, device),
+                    );
+                    self.with_what_follows(receipt, grant)
+                });
                 Ok(Response::Action(Action::done(
                     self.subject(),
                     grant.length(),

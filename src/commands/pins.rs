@@ -18,6 +18,7 @@ use crate::hardware::{Controller, Wiring};
 use crate::messages::approvals::Summary;
 use crate::messages::outputs::OutputProblem;
 use crate::messages::pins::{self as words, RawPinReading};
+use crate::messages::{Bilingual, Words};
 use crate::policy::{Activity, AutonomyLevel, Decision, Role};
 
 /// The owner is shown all of a sketch before approving it, so it has to be short enough to read.
@@ -100,11 +101,11 @@ fn needs_owners_yes(
     Ok(access::decide(executor, context, switching)? == Decision::Confirm)
 }
 
-fn owners_proposal(command: Command, subject: Subject, summary: String) -> Proposal {
+fn owners_proposal(command: Command, subject: Subject, summary: &Bilingual) -> Proposal {
     Proposal {
         subject,
         is_for_owner: true,
-        ..Proposal::new(command, Summary::plain(summary))
+        ..Proposal::new(command, Summary::plain(&|| summary.words()))
     }
 }
 
@@ -119,13 +120,13 @@ pub fn write(
     gate.check_pin(&raw).map_err(OutputProblem::UnusablePin)?;
     let high = is_high(value).ok_or_else(|| OutputProblem::NotALevel(value.into()))?;
     let subject = Subject::new(&raw.name, on_or_off(high).into(), None);
-    let text = words::at_level(&raw.name, high);
+    let text = Bilingual::new(&|| words::at_level(&raw.name, high));
     if needs_owners_yes(executor, context, Activity::WritePins)? {
         let command = Command::WritePin {
             pin: raw.name,
             value: on_or_off(high).into(),
         };
-        return questions::ask(executor, context, owners_proposal(command, subject, text));
+        return questions::ask(executor, context, owners_proposal(command, subject, &text));
     }
     gate.write_pin(&raw, high, context.asked_at)
         .map_err(OutputProblem::PinRefused)?;
@@ -181,7 +182,7 @@ pub fn upload(
         return Ok(Response::Action(Action::done(
             subject,
             None,
-            words::uploaded(name, &remedy),
+            Bilingual::new(&|| words::uploaded(name, &remedy)),
         )));
     }
     // A compiler quotes the files that a sketch pulls in, so only the owner's sketch is compiled before it is approved.
@@ -195,10 +196,16 @@ pub fn upload(
     let mut response = questions::ask(
         executor,
         context,
-        owners_proposal(command, subject, words::uploading(name)),
+        owners_proposal(
+            command,
+            subject,
+            &Bilingual::new(&|| words::uploading(name)),
+        ),
     )?;
     if let Response::Action(question) = &mut response {
-        question.text = words::question_with_sketch(&question.text, name, &remedy, sketch);
+        question.text = Bilingual::new(&|| {
+            words::question_with_sketch(&question.text.words(), name, &remedy, sketch)
+        });
     }
     Ok(response)
 }

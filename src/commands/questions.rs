@@ -12,8 +12,8 @@ use super::response::Response;
 use crate::base::clock::Timestamp;
 use crate::base::text::random_id;
 use crate::events::Bus;
-use crate::messages::Words;
 use crate::messages::approvals::{self, ApprovalProblem, Question, Summary};
+use crate::messages::{Bilingual, Words};
 use crate::policy::{AskedBy, Role};
 
 /// What a person is asked to agree to.
@@ -90,7 +90,7 @@ pub fn raise(
     let is_by_model = context.call.is_some();
     let is_same = |earlier: &&Action| earlier.subject == subject && earlier.request_id().is_some();
     if let Some(earlier) = context.actions().find(is_same).filter(|_| is_by_model) {
-        return Err(Error::Repeated(earlier.text.clone()));
+        return Err(Error::Repeated(earlier.text.english.clone()));
     }
     let sender = &context.sender;
     let id = random_id(5);
@@ -98,14 +98,18 @@ pub fn raise(
         .untrusted_source
         .clone()
         .filter(|_| agreement.is_none());
+    // Later replies are saved as trusted, so they must not repeat what a web page has dictated.
+    let title = if untrusted_source.is_some() {
+        Bilingual::new(&|| approvals::request_by_id(&id))
+    } else {
+        summary.title()
+    };
+    let shown = Bilingual::of(&summary);
     let pending = Pending {
-        // Later replies are saved as trusted, so they must not repeat what a web page has dictated.
-        title: if untrusted_source.is_some() {
-            approvals::request_by_id(&id)
-        } else {
-            summary.title()
-        },
-        text: summary.words(),
+        title: title.english,
+        translated_title: title.translated,
+        text: shown.english,
+        translated_text: shown.translated,
         id,
         command,
         asker: sender.clone(),
@@ -126,10 +130,10 @@ pub fn raise(
         timeout: approvals.timeout(),
         untrusted_source: context.untrusted_source.as_deref().filter(|_| is_by_model),
     };
-    let text = question.words();
+    let text = Bilingual::of(&question);
     let notice = question
         .is_for_another
-        .then(|| approvals::asked_for(&text, &sender.conversation));
+        .then(|| approvals::asked_for(&text.words(), &sender.conversation));
     let status = ActionStatus::Pending {
         id: pending.id.clone(),
         summary: pending.text.clone(),

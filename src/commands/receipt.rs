@@ -9,7 +9,7 @@ use crate::base::text::{one_line, shorten};
 use crate::devices::{Device, Reading};
 use crate::messages::devices::reading_json;
 use crate::messages::pins::RawPinReading;
-use crate::messages::{self, ToJson, Words};
+use crate::messages::{self, Bilingual, ToJson};
 
 const DONE: char = '✓';
 const REFUSED: char = '✗';
@@ -68,11 +68,11 @@ pub enum ActionStatus {
 pub struct Action {
     pub subject: Subject,
     pub status: ActionStatus,
-    pub text: String,
+    pub text: Bilingual,
 }
 
 impl Action {
-    pub fn done(subject: Subject, granted: Option<Duration>, text: String) -> Self {
+    pub fn done(subject: Subject, granted: Option<Duration>, text: Bilingual) -> Self {
         let status = ActionStatus::Done(granted);
         Self {
             subject,
@@ -131,7 +131,7 @@ impl Action {
             object["for_s"] = duration::to_json(length);
         }
         if !self.is_done() {
-            object["reason"] = self.text.as_str().into();
+            object["reason"] = self.text.english.as_str().into();
         }
         if let Some(pending) = self.pending_json() {
             object["pending"] = pending;
@@ -147,14 +147,14 @@ pub enum Receipt {
     Reading {
         device: String,
         json: Json,
-        text: String,
+        text: Bilingual,
     },
     /// Anything else that was done or refused, such as saving a note.
     Change {
         ok: bool,
-        text: String,
+        text: Bilingual,
     },
-    Remark(String),
+    Remark(Bilingual),
     /// A file that goes with the reply. `json` has its name, path, bytes and mime.
     #[cfg_attr(
         not(feature = "full"),
@@ -162,7 +162,7 @@ pub enum Receipt {
     )]
     File {
         json: Json,
-        text: String,
+        text: Bilingual,
     },
 }
 
@@ -171,7 +171,7 @@ impl Receipt {
         Self::Reading {
             device: device.id.clone(),
             json: reading_json(device, reading),
-            text: messages::outputs::titled_reading(device, reading),
+            text: Bilingual::new(&|| messages::outputs::titled_reading(device, reading)),
         }
     }
 
@@ -179,11 +179,11 @@ impl Receipt {
         Self::Reading {
             device: reading.pin.clone(),
             json: reading.to_json(),
-            text: reading.words(),
+            text: Bilingual::of(reading),
         }
     }
 
-    pub fn failure(text: String) -> Self {
+    pub fn failure(text: Bilingual) -> Self {
         Self::Change { ok: false, text }
     }
 
@@ -206,7 +206,12 @@ impl Receipt {
         }
     }
 
+    /// In English, as a model reads it.
     pub fn text(&self) -> &str {
+        &self.words().english
+    }
+
+    pub fn words(&self) -> &Bilingual {
         match self {
             Self::Action(Action { text, .. })
             | Self::Reading { text, .. }
@@ -216,7 +221,7 @@ impl Receipt {
         }
     }
 
-    /// The text behind its mark.
+    /// The text behind its mark, in the reader's language.
     pub fn line(&self) -> String {
         let mark = match self {
             Self::Action(action) => match action.status {
@@ -228,6 +233,6 @@ impl Receipt {
             Self::Change { ok: false, .. } => REFUSED,
             Self::Reading { .. } | Self::Remark(_) => '·',
         };
-        format!("{mark} {}", self.text())
+        format!("{mark} {}", self.words().for_reader())
     }
 }

@@ -12,7 +12,7 @@ use super::{Command, outputs, pins};
 use crate::base::text::{one_line, quoted};
 use crate::events::{Event, News};
 use crate::messages::receipts::Undone;
-use crate::messages::{self, Words};
+use crate::messages::{self, Bilingual, Words};
 use crate::policy::Activity;
 use crate::policy::audit::Kind;
 
@@ -33,7 +33,7 @@ impl Executor {
         let action = Action {
             subject: Subject::as_given(device, value, None),
             status: ActionStatus::Invalid,
-            text: messages::outputs::titled(&quoted(device), reason),
+            text: messages::outputs::titled(&quoted(device), reason).into(),
         };
         self.record_refusal(context, action);
     }
@@ -47,7 +47,7 @@ impl Executor {
     fn record_refusal(&self, context: &mut RequestContext, action: Action) {
         self.parts.bus.emit(Event::Refused {
             device: Some(action.device().into()),
-            news: News::Text(action.text.clone()),
+            news: News::Text(action.text.english.clone()),
         });
         record_action(context, action, Audit::Change);
     }
@@ -73,7 +73,7 @@ pub fn record(
                     .sender
                     .audit(if ok { Kind::Change } else { Kind::Refusal }, &entry);
             }
-            let text = report.receipt();
+            let text = Bilingual::new(&|| report.receipt());
             context.record(Receipt::Change { ok, text });
         }
         Ok(_) | Err(Error::Repeated(_)) => {}
@@ -92,7 +92,7 @@ pub fn record_action(context: &mut RequestContext, action: Action, audit: Audit)
     };
     let entry = match audit {
         Audit::ChangeToNotes => messages::memory::A_CHANGE_TO_NOTES,
-        _ => &action.text,
+        _ => &action.text.english,
     };
     if kind != Kind::Refusal {
         log::info!("{entry} (for {})", context.sender.conversation);
@@ -114,10 +114,10 @@ fn refused_action(executor: &Executor, command: &Command, error: &Error) -> Opti
         } else {
             ActionStatus::Refused
         },
-        text: match title {
-            Some(title) => messages::outputs::titled(&title, &error.words()),
+        text: Bilingual::new(&|| match &title {
+            Some(title) => messages::outputs::titled(title, &error.words()),
             None => error.words(),
-        },
+        }),
     })
 }
 
@@ -167,10 +167,8 @@ fn record_failure(
         _ if is_denied => Undone::NotDone,
         _ => Undone::Unsaid,
     };
-    let text = undone.because(&reason);
-    context.record(Receipt::failure(if is_mistake {
-        text
-    } else {
-        one_line(&text)
-    }));
+    context.record(Receipt::failure(Bilingual::new(&|| {
+        let text = undone.because(&error.words());
+        if is_mistake { text } else { one_line(&text) }
+    })));
 }

@@ -86,7 +86,7 @@ impl Reply {
 
     /// Without the receipts' marks, which a model would learn to imitate.
     pub fn for_history(&self) -> String {
-        self.join(|receipt| receipt.text().into())
+        self.join(|receipt| receipt.words().for_reader().into())
     }
 }
 

@@ -17,7 +17,7 @@ use crate::automation::rules::{
     RuleList, RulePauseChanged, RuleProposal, RuleRemoved, RuleReplay, RuleSaved,
 };
 use crate::automation::schedules::Pause;
-use crate::messages::Words;
+
 use crate::messages::approvals::Summary;
 use crate::policy::Activity;
 
@@ -39,7 +39,7 @@ pub fn add(executor: &Executor, context: &RequestContext, text: &str) -> Result<
             text: rule.text.clone(),
         },
         subject: json!({"add": rule.text}),
-        summary: Summary::new_rule(&rule.words()),
+        summary: Summary::new_rule(&rule),
     };
     match ask_if_in_words(executor, context, &[&rule], question)? {
         Some(question) => Ok(question),
@@ -65,7 +65,7 @@ pub fn edit(
             text: new.text.clone(),
         },
         subject: json!({"edit": id, "text": new.text}),
-        summary: Summary::editing_rule(id, &old.text, &new.words()),
+        summary: Summary::editing_rule(id, &old.text, &new),
     };
     match ask_if_in_words(executor, context, &[&old, &new], question)? {
         Some(question) => Ok(question),
@@ -127,7 +127,7 @@ pub fn remove(executor: &Executor, context: &RequestContext, id: &str) -> Result
     let question = Question {
         command: Command::RemoveRule { id: id.into() },
         subject: json!({"remove": id}),
-        summary: Summary::removing_rule(id, &rule.words()),
+        summary: Summary::removing_rule(id, &rule),
     };
     match ask_if_in_words(executor, context, &[&rule], question)? {
         Some(question) => Ok(question),

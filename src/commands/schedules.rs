@@ -314,7 +314,7 @@ fn ask_if_in_words(
     let proposal = Proposal {
         subject: Subject::new("schedule", command.arguments().into(), None),
         needs_code: coded_output.is_some(),
-        ..Proposal::new(command.clone(), Summary::plain(schedule.words()))
+        ..Proposal::new(command.clone(), Summary::plain(&|| schedule.words()))
     };
     questions::ask(executor, context, proposal).map(Some)
 }

@@ -18,7 +18,7 @@ use crate::base::secrets::scrub;
 use crate::events::{Event, News};
 use crate::messages::approvals::{self, ApprovalProblem, Summary};
 use crate::messages::receipts::Undone;
-use crate::messages::{self, Words};
+use crate::messages::{self, Bilingual, Words, in_english};
 use crate::policy::{Activity, AskedBy, Autonomy, AutonomyLevel, Denial, Role, Sender};
 
 /// Why a tool's call gave no result, worded for the model to read.
@@ -43,9 +43,9 @@ impl Action {
     /// The result of the call that asked for it.
     pub fn for_model(&self) -> Result<String, ToolError> {
         match &self.status {
-            ActionStatus::Done(_) => Ok(format!("Done. {}", self.text)),
-            ActionStatus::Invalid => Err(ToolError::Invalid(self.text.clone())),
-            ActionStatus::Refused => Ok(format!("Refused. {}", self.text)),
+            ActionStatus::Done(_) => Ok(format!("Done. {}", self.text.english)),
+            ActionStatus::Invalid => Err(ToolError::Invalid(self.text.english.clone())),
+            ActionStatus::Refused => Ok(format!("Refused. {}", self.text.english)),
             ActionStatus::Pending { summary, .. } => Ok(format!(
                 "Not done yet. This waits for confirmation: {summary}."
             )),
@@ -162,7 +162,7 @@ impl RequestContext {
     /// runs again, and this passes.
     pub fn permit(&mut self, need: Need) -> Result<(), ToolError> {
         let Some(call) = self.call.clone() else {
-            return Err(self.refuse(Error::NotRunning.words()));
+            return Err(self.refuse(Bilingual::of(&Error::NotRunning)));
         };
         let autonomy = call.policy.autonomy();
         let mut allowed = need.check(autonomy, &self.sender);
@@ -171,7 +171,9 @@ impl RequestContext {
             allowed = allowed.and_then(|()| call.policy.count_action());
         }
         if let Err(denial) = allowed {
-            return Err(self.refuse(messages::outputs::titled(&need.text, &denial.words())));
+            return Err(self.refuse(Bilingual::new(&|| {
+                messages::outputs::titled(&need.text, &denial.words())
+            })));
         }
         let is_supervised =
             need.effect == Effect::System && autonomy.level == AutonomyLevel::Supervised;
@@ -186,18 +188,18 @@ impl RequestContext {
     /// Refuses the call unless its sender has the role `least`.
     pub fn require(&mut self, least: Role, activity: Activity) -> Result<(), ToolError> {
         let allowed = self.sender.require(least, activity);
-        allowed.map_err(|denial| self.refuse(denial.words()))
+        allowed.map_err(|denial| self.refuse(Bilingual::of(&denial)))
     }
 
     /// For what steers every later turn: only the owner changes that, and only while they are there to see it.
     pub fn require_owner_in_person(&mut self, activity: Activity) -> Result<(), ToolError> {
         self.require(Role::Owner, activity)?;
         let allowed = self.sender.require_person(activity);
-        allowed.map_err(|denial| self.refuse(denial.words()))
+        allowed.map_err(|denial| self.refuse(Bilingual::of(&denial)))
     }
 
     /// Records that a guard has stopped the call. That is a result for the model, and no mistake of its own.
-    pub fn refuse(&mut self, reason: impl Into<String>) -> ToolError {
+    pub fn refuse(&mut self, reason: impl Into<Bilingual>) -> ToolError {
         let reason = self.failed(reason);
         let for_model = format!("Refused. {reason}");
         if let Some(call) = &self.call {
@@ -213,7 +215,9 @@ impl RequestContext {
     fn hold(&mut self, call: &ToolInvocation, need: &Need, is_for_owner: bool) -> ToolError {
         let arguments = Json::Object(call.arguments.clone());
         if arguments.to_string().len() > approvals::LONGEST_SHOWN {
-            return self.refuse(ApprovalProblem::TooLong(need.text.clone()).words());
+            return self.refuse(Bilingual::of(&ApprovalProblem::TooLong(
+                need.text.as_str().into(),
+            )));
         }
         let proposal = Proposal {
             subject: Subject::new(&call.name, arguments.clone(), None),
@@ -221,7 +225,7 @@ impl RequestContext {
                 tool: call.name.clone(),
                 arguments,
             },
-            summary: Summary::showing(&need.text, &need.detail),
+            summary: Summary::showing(&|| need.text.clone(), &need.detail),
             is_for_owner,
             needs_code: call.policy.otp.guards_tool(&call.name),
             agreement: None,
@@ -233,7 +237,7 @@ impl RequestContext {
                 for_model.map_or_else(|error| error, ToolError::Held)
             }
             Err(Error::Repeated(first)) => ToolError::repeated(&first),
-            Err(error) => self.refuse(error.words()),
+            Err(error) => self.refuse(Bilingual::of(&error)),
         }
     }
 }
@@ -260,20 +264,23 @@ pub struct ModelCall<'a> {
 }
 
 impl Executor {
-    /// Has `run` do the work of a model's call, with the checks that all tools share. The result is free of secrets.
+    /// Has `run` do the work of a model's call, with the checks that all tools share. The result is in English, and free of secrets.
     pub fn call_tool(
         &self,
         context: &mut RequestContext,
         call: ModelCall,
         run: &dyn Fn(&mut RequestContext) -> Result<String, ToolError>,
     ) -> Result<String, ToolError> {
+        let _english = in_english();
         let parts = &self.parts;
         let is_guarded = parts.policy.otp.guards_tool(call.name);
         // Checked at each call, so that it also holds for a yes that comes after the list has changed.
         if let Err(denial) = self.permits_tool(context, call.name)
             && (is_guarded || !call.is_command)
         {
-            return Err(context.refuse(Undone::NotDone.because(&denial.words())));
+            return Err(
+                context.refuse(Bilingual::new(&|| Undone::NotDone.because(&denial.words())))
+            );
         }
         let invocation = ToolInvocation {
             name: call.name.into(),
@@ -297,7 +304,9 @@ impl Executor {
                 Need::read(call.name).showing(&Json::Object(call.arguments.clone()).to_string());
             Err(context.hold(&invocation, &need, true))
         } else {
-            Err(context.refuse(messages::access::tool_not_offered(call.name)))
+            Err(context.refuse(Bilingual::new(&|| {
+                messages::access::tool_not_offered(call.name)
+            })))
         };
         context.call = outer_call;
         context.asked_by = asked_by;

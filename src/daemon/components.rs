@@ -97,7 +97,7 @@ pub fn logged_bus() -> Bus {
     let bus = Bus::default();
     bus.listen(|event| {
         match event {
-            Event::Alert { news, .. } => log::warn!("{}", news.words()),
+            Event::Alert { .. } => log::warn!("{}", events::english_text(event)),
             Event::State { device, value, .. } => log::debug!("{device} is {}", state_word(*value)),
             Event::Changed { device, cause, .. } => {
                 log::debug!("{device} was changed by {}", cause.words())
@@ -113,7 +113,7 @@ pub fn logged_bus() -> Bus {
             }
             Event::Report { to, .. } => log::debug!("a schedule reports to {to}"),
             Event::Publish { topic, .. } => log::debug!("publishing on {topic}"),
-            other => log::info!("{}", events::text(other)),
+            other => log::info!("{}", events::english_text(other)),
         }
         true
     });

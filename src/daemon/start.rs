@@ -25,6 +25,7 @@ use crate::events::Bus;
 use crate::gate::{Gate, StateFile};
 use crate::hardware::Wiring;
 use crate::hardware::watchdog::Watchdogs;
+use crate::messages::Locale;
 use crate::messages::Words;
 use crate::messages::providers::ProviderMessages;
 use crate::policy::{Role, audit};
@@ -42,6 +43,7 @@ pub fn start(
     open_audit_log(home);
     let bus = logged_bus();
     let database = Database::new(home.file(DATABASE), bus.clone());
+    Locale::set_household(&settings.agent.locales);
     let components = Components::new(
         bus.clone(),
         database,

@@ -27,7 +27,7 @@ mod word_error;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use behaviour::{Behaviour, Range};
+pub use behaviour::{Behaviour, Range, UNBOUNDED};
 pub use control::{Gains, Ramp};
 pub use details::{ControlNews, Details, Motion};
 pub use guards::{Guards, SafetyRule, SafetyRules};

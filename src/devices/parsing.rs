@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Range;
 use super::amounts::split_amount;
 use super::kinds::DeviceKind;
 use super::value::{Setting, Value, ValueProblem};
@@ -19,6 +20,8 @@ pub struct BadValue {
     pub problem: ValueProblem,
     /// What the device takes, where its config says that. It completes "use ...".
     pub takes: Option<String>,
+    /// The numbers that it takes, if it has a range.
+    pub range: Option<Range>,
 }
 
 /// The config has such words too, and is checked below `messages`. So the English is here.
@@ -127,6 +130,7 @@ impl Device {
             kind: self.kind,
             problem,
             takes,
+            range: self.range(),
         }
     }
 

@@ -119,8 +119,18 @@ impl Vocabularies {
     }
 
     /// The code of the language that fits `text` best. With one language, the text is not looked at.
-    pub fn language_of(&self, text: &str) -> &str {
-        &self.best(text).0
+    ///
+    /// A tie goes to `preferred`.
+    pub fn language_of(&self, text: &str, preferred: Option<&str>) -> &str {
+        let (code, best) = self.best(text);
+        let strange = |vocabulary: &Vocabulary| vocabulary.strange_letters(truncate(text, LONGEST));
+        let fits_as_well = |(other, vocabulary): &&(String, Vocabulary)| {
+            preferred == Some(other) && other != code && strange(vocabulary) == strange(best)
+        };
+        self.others
+            .iter()
+            .find(fits_as_well)
+            .map_or(code, |(other, _)| other)
     }
 
     /// `text`, read in the language that fits it best.

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::Words;
-use super::schedules::pause_end;
+use super::phrases::FULL_STOPS;
+use super::schedules::with_end;
+use super::{Bilingual, Words, say, show};
 use crate::automation::schedules::Pause;
-use crate::base::duration::show;
 use crate::base::text::{one_line, quoted};
 use crate::base::zone::Zone;
 use crate::policy::{CodeError, untrusted};
@@ -19,7 +19,7 @@ const LONGEST_INLINE: usize = 200;
 
 /// What a person is asked to agree to.
 pub struct Summary {
-    headline: String,
+    headline: Bilingual,
     form: Form,
 }
 
@@ -33,87 +33,95 @@ enum Form {
 }
 
 impl Summary {
-    pub fn plain(headline: String) -> Self {
+    /// `word` makes a noun phrase.
+    pub fn plain(word: &dyn Fn() -> String) -> Self {
         Self {
-            headline,
+            headline: Bilingual::new(word),
             form: Form::Phrase,
         }
     }
 
-    /// `detail` is the exact command or content. It may be empty.
-    pub fn showing(phrase: &str, detail: &str) -> Self {
-        let headline = one_line(phrase);
+    /// `word` makes a noun phrase, and `detail` is the exact command or content. That may be empty.
+    pub fn showing(word: &dyn Fn() -> String, detail: &str) -> Self {
+        let headline = || one_line(&word());
         let is_odd = |letter: char| letter.is_control() || untrusted::is_hidden(letter);
         if detail.is_empty() {
-            Self::plain(headline)
+            Self::plain(&headline)
         } else if detail.len() <= LONGEST_INLINE && !detail.contains(is_odd) {
-            Self::plain(format!("{headline} `{detail}`"))
+            Self::plain(&|| format!("{} `{detail}`", headline()))
         } else {
             Self {
-                headline,
                 form: Form::Listing(listing(detail)),
+                ..Self::plain(&headline)
             }
         }
     }
 
-    pub fn new_rule(read_back: &str) -> Self {
-        let headline = format!("New rule: {}", read_back.trim_end_matches('.'));
+    /// `word` ends in a rule's read-back. The question supplies its last full stop.
+    fn of_rule(word: &dyn Fn() -> String) -> Self {
         Self {
-            headline,
             form: Form::Rule,
+            ..Self::plain(&|| word().trim_end_matches(FULL_STOPS).into())
         }
     }
 
-    pub fn removing_rule(id: &str, text: &str) -> Self {
-        Self::plain(format!("Removing rule {id} ({text})"))
+    pub fn new_rule(rule: &dyn Words) -> Self {
+        Self::of_rule(&|| say!("New rule: {read_back}", read_back = rule.words()))
     }
 
-    pub fn editing_rule(id: &str, earlier_text: &str, read_back: &str) -> Self {
-        let read_back = read_back.trim_end_matches('.');
-        Self {
-            headline: format!("In place of rule {id} ({earlier_text}): {read_back}"),
-            form: Form::Rule,
-        }
+    pub fn removing_rule(id: &str, rule: &dyn Words) -> Self {
+        Self::plain(&|| say!("Removing rule {id} ({text})", id, text = rule.words()))
+    }
+
+    pub fn editing_rule(id: &str, earlier_text: &str, rule: &dyn Words) -> Self {
+        Self::of_rule(&|| {
+            say!(
+                "In place of rule {id} ({earlier_text}): {read_back}",
+                id,
+                earlier_text,
+                read_back = rule.words()
+            )
+        })
     }
 
     /// With no `pause`, the rule is resumed.
     pub fn pausing_rule(id: &str, text: &str, pause: Option<Pause>, zone: &Zone) -> Self {
-        Self::plain(match pause {
-            Some(pause) => format!("Pausing rule {id} ({text}){}", pause_end(pause, zone)),
-            None => format!("Resuming rule {id} ({text})"),
+        Self::plain(&|| match pause {
+            Some(pause) => with_end(say!("Pausing rule {id} ({text})", id, text), pause, zone),
+            None => say!("Resuming rule {id} ({text})", id, text),
         })
     }
 
     pub fn pausing_schedule(id: i64, pause: Pause, zone: &Zone) -> Self {
-        Self::plain(format!("Pausing schedule {id}{}", pause_end(pause, zone)))
+        Self::plain(&|| with_end(say!("Pausing schedule {id}", id), pause, zone))
     }
 
     pub fn skipping_run(id: i64) -> Self {
-        Self::plain(format!("Skipping the next run of schedule {id}"))
+        Self::plain(&|| say!("Skipping the next run of schedule {id}", id))
     }
 
     pub fn removing_schedule(id: i64) -> Self {
-        Self::plain(format!("Removing schedule {id}"))
+        Self::plain(&|| say!("Removing schedule {id}", id))
     }
 
     pub fn saving_note(text: &str) -> Self {
-        Self::showing("Saving the note", text)
+        Self::showing(&|| say!("Saving the note"), text)
     }
 
     pub fn forgetting_note(id: i64) -> Self {
-        Self::plain(format!("Forgetting note {id}"))
+        Self::plain(&|| say!("Forgetting note {id}", id))
     }
 
     pub fn pinning_fact(text: &str) -> Self {
-        Self::showing("Pinning a fact", text)
+        Self::showing(&|| say!("Pinning a fact"), text)
     }
 
     pub fn unpinning_fact(id: &str) -> Self {
-        Self::showing(&format!("Unpinning fact {}", quoted(id)), "")
+        Self::showing(&|| say!("Unpinning fact {id}", id = quoted(id)), "")
     }
 
     /// Without its listing, for a later reply that mentions it.
-    pub fn title(&self) -> String {
+    pub fn title(&self) -> Bilingual {
         self.headline.clone()
     }
 }
@@ -121,8 +129,8 @@ impl Summary {
 impl Words for Summary {
     fn words(&self) -> String {
         match &self.form {
-            Form::Phrase | Form::Rule => self.title(),
-            Form::Listing(lines) => format!("{}:{lines}", self.headline),
+            Form::Phrase | Form::Rule => self.headline.words(),
+            Form::Listing(lines) => format!("{}:{lines}", self.headline.words()),
         }
     }
 }
@@ -158,32 +166,48 @@ pub struct Question<'a> {
 impl Words for Question<'_> {
     fn words(&self) -> String {
         let (id, time) = (self.id, show(self.timeout));
-        let subject = match self.summary.form {
-            Form::Phrase => "",
-            Form::Rule => ". This rule",
-            Form::Listing(_) => "\n  This",
+        let summary = self.summary.words();
+        // A read-back or a listing stands by itself, and the question refers to it.
+        let (before, what) = match self.summary.form {
+            Form::Phrase => (String::new(), summary),
+            Form::Rule => (say!("{text}. ", text = summary), say!("This rule")),
+            Form::Listing(_) => (summary + "\n  ", say!("This")),
         };
-        let needs = match (self.is_for_another, self.needs_code) {
-            (false, false) => {
-                format!("your confirmation; answer yes or no within {time} (request {id})")
-            }
-            (false, true) => {
-                format!(
-                    "a one-time code; answer with it, or `pinward approve {id} --code CODE`, within {time}"
-                )
-            }
-            (true, false) => format!("the owner's approval: `pinward approve {id}`, within {time}"),
-            (true, true) => {
-                format!("the owner's approval: `pinward approve {id} --code CODE`, within {time}")
-            }
-        };
-        let mut question = format!("{}{subject} needs {needs}", self.summary.words());
-        if let Some(source) = self.untrusted_source {
-            question += &format!(
-                ". The model has read untrusted content from {source}, so be sure that you want this"
-            );
+        let question = before
+            + &match (self.is_for_another, self.needs_code) {
+                (false, false) => say!(
+                    "{what} needs your confirmation; answer yes or no within {time} (request {id})",
+                    what,
+                    time,
+                    id
+                ),
+                (false, true) => say!(
+                    "{what} needs a one-time code; answer with it, or `pinward approve {id} --code CODE`, within {time}",
+                    what,
+                    id,
+                    time
+                ),
+                (true, false) => say!(
+                    "{what} needs the owner's approval: `pinward approve {id}`, within {time}",
+                    what,
+                    id,
+                    time
+                ),
+                (true, true) => say!(
+                    "{what} needs the owner's approval: `pinward approve {id} --code CODE`, within {time}",
+                    what,
+                    id,
+                    time
+                ),
+            };
+        match self.untrusted_source {
+            Some(source) => say!(
+                "{question}. The model has read untrusted content from {source}, so be sure that you want this",
+                question,
+                source
+            ),
+            None => question,
         }
-        question
     }
 }
 
@@ -192,49 +216,56 @@ pub enum ApprovalProblem {
     /// With the id as it was given.
     NoSuchRequest(String),
     Expired {
-        title: String,
+        title: Bilingual,
         after: Duration,
     },
     /// With the request's id.
     CodeMissing(String),
     BadCode(CodeError),
     /// With the request's title.
-    TooLong(String),
+    TooLong(Bilingual),
 }
 
 impl Words for ApprovalProblem {
     fn words(&self) -> String {
         match self {
             Self::NoSuchRequest(id) => {
-                format!(
-                    "no request {} is waiting for your answer; it may have expired, so ask again",
-                    quoted(id)
+                say!(
+                    "no request {id} is waiting for your answer; it may have expired, so ask again",
+                    id = quoted(id)
                 )
             }
             Self::Expired { title, after } => {
-                format!(
-                    "{title} was not done: the request expired after {}; ask again",
-                    show(*after)
+                say!(
+                    "{title} was not done: the request expired after {after}; ask again",
+                    title = title.words(),
+                    after = show(*after)
                 )
             }
             Self::CodeMissing(id) => {
-                format!("it needs a one-time code: /approve {id} CODE, or --code CODE")
+                say!(
+                    "it needs a one-time code: /approve {id} CODE, or --code CODE",
+                    id
+                )
             }
             Self::BadCode(error) => error.words(),
             Self::TooLong(title) => {
-                format!("{title}: over 32 KiB is too long to be approved; do it in parts")
+                say!(
+                    "{title}: over 32 KiB is too long to be approved; do it in parts",
+                    title = title.words()
+                )
             }
         }
     }
 }
 
 pub fn request_by_id(id: &str) -> String {
-    format!("Request {id}")
+    say!("Request {id}", id)
 }
 
 /// The notice that tells the owner of a question from another conversation.
 pub fn asked_for(question: &str, conversation: &str) -> String {
-    format!("{question} (for {conversation})")
+    say!("{question} (for {conversation})", question, conversation)
 }
 
 pub fn audit_entry(id: &str, conversation: &str, summary: &str) -> String {
@@ -242,29 +273,36 @@ pub fn audit_entry(id: &str, conversation: &str, summary: &str) -> String {
 }
 
 pub fn denied(title: &str) -> String {
-    format!("{title} was denied, and nothing was switched")
+    say!("{title} was denied, and nothing was switched", title)
 }
 
 pub fn not_approved(title: &str, reason: &str, id: &str) -> String {
-    format!("{title}: {reason} (request {id})")
+    say!("{title}: {reason} (request {id})", title, reason, id)
 }
 
 pub fn answered_by_owner(id: &str, result: &str) -> String {
-    format!("The owner has answered request {id}:\n{result}")
+    say!("The owner has answered request {id}:\n", id) + result
 }
 
 pub fn still_waits(title: &str, id: &str) -> String {
-    format!("{title} still waits; answer with /approve {id} or /deny {id}")
+    say!(
+        "{title} still waits; answer with /approve {id} or /deny {id}",
+        title,
+        id
+    )
 }
 
 pub fn no_longer_waits() -> String {
-    "that request no longer waits".into()
+    say!("that request no longer waits")
 }
 
 pub fn needs_code_in_chat(title: &str) -> String {
-    format!("{title} needs a one-time code; ask for this in the chat, which takes one")
+    say!(
+        "{title} needs a one-time code; ask for this in the chat, which takes one",
+        title
+    )
 }
 
 pub fn tool_is_gone() -> String {
-    "it is no longer in the config".into()
+    say!("it is no longer in the config")
 }

@@ -1,9 +1,8 @@
 //! What rules and schedules report and alert as they run.
 
-use super::Words;
 use super::devices::describe_grant;
 use super::schedules::{clock_remedy, task};
-use crate::base::duration::show;
+use super::{Words, and_also, date, listed, say, show, titled};
 use crate::base::text::shorten;
 use crate::events::{BrokenRule, RuleNews, RunFailure, ScheduleNews};
 
@@ -15,11 +14,11 @@ impl Words for RuleNews {
 
 /// With `names_rule`, a change or a refusal ends in the rule that it is from. The test of one rule leaves that out.
 pub(super) fn rule_news(news: &RuleNews, names_rule: bool) -> String {
-    let from = |rule: &str| {
+    let from = |text: String, rule: &str| {
         if names_rule {
-            format!(" (rule {rule})")
+            say!("{text} (rule {rule})", text, rule)
         } else {
-            String::new()
+            text
         }
     };
     match news {
@@ -28,11 +27,9 @@ pub(super) fn rule_news(news: &RuleNews, names_rule: bool) -> String {
             output,
             grant,
         } => match output.get() {
-            Some(device) => format!(
-                "{}: {}{}",
-                device.title(),
-                describe_grant(device, *grant),
-                from(rule)
+            Some(device) => from(
+                titled(&device.title(), &describe_grant(device, *grant)),
+                rule,
             ),
             None => String::new(),
         },
@@ -49,23 +46,25 @@ pub(super) fn rule_news(news: &RuleNews, names_rule: bool) -> String {
                 Some(refusal) => refusal.words(),
                 None => kept_safe(&device.id),
             };
-            let from = if *gives_up {
-                format!(" (rule {rule}, which does not try again)")
+            let text = titled(&device.title(), &reason);
+            if *gives_up {
+                say!("{text} (rule {rule}, which does not try again)", text, rule)
             } else {
-                from(rule)
-            };
-            format!("{}: {reason}{from}", device.title())
+                from(text, rule)
+            }
         }
         RuleNews::Spinning {
             rule,
             times,
             within,
             pause,
-        } => format!(
-            "Rule {rule} fired {times} times in {}, so it is paused for {}, with its outputs safe; look for a \
-             loop with `pinward rule list`, or give it a cooldown",
-            show(*within),
-            show(*pause)
+        } => say!(
+            "Rule {rule} fired {times} times in {within}, so it is paused for {pause}, with its outputs safe; look \
+                 for a loop with `pinward rule list`, or give it a cooldown",
+            rule,
+            times,
+            within = show(*within),
+            pause = show(*pause)
         ),
         RuleNews::Unknown {
             title,
@@ -73,57 +72,74 @@ pub(super) fn rule_news(news: &RuleNews, names_rule: bool) -> String {
             sets_a_control,
         } => {
             let (problem, remedy) = match title {
-                Some(title) => (format!("{title} is unknown"), "check it and its wiring"),
+                Some(title) => (
+                    say!("{device} is unknown", device = title),
+                    say!("check it and its wiring"),
+                ),
                 None => (
-                    "The clock is not trusted".into(),
-                    "let it synchronise, or vouch for it",
+                    say!("The clock is not trusted"),
+                    say!("let it synchronise, or vouch for it"),
                 ),
             };
-            let outcome = if *sets_a_control {
-                "the climates, covers and values that its rules set stay as they are, and other outputs go to their safe state"
+            let text = if *sets_a_control {
+                say!(
+                    "{problem}, so the climates, covers and values that its rules set stay as they are, and other outputs \
+                 go to their safe state",
+                    problem
+                )
             } else {
-                "what depends on it is put in its safe state"
+                say!(
+                    "{problem}, so what depends on it is put in its safe state",
+                    problem
+                )
             };
-            format!(
-                "{problem}, so {outcome}{}; {remedy}",
-                from(&rules.join(", "))
-            )
+            and_also(&from(text, &listed(rules)), &remedy)
         }
-        RuleNews::KnownAgain { title } => {
-            format!(
-                "{} is known again, and its rules go on",
-                title.as_deref().unwrap_or("The time")
-            )
+        RuleNews::KnownAgain {
+            title: Some(device),
+        } => say!("{device} is known again, and its rules go on", device),
+        RuleNews::KnownAgain { title: None } => {
+            say!("The time is known again, and its rules go on")
         }
         RuleNews::Broken { first, more: 0 } => first.words(),
-        RuleNews::Broken { first, more } => format!("{} ({more} more like it)", first.words()),
+        RuleNews::Broken { first, more } => {
+            say!("{first} ({more} more like it)", first = first.words(), more)
+        }
         RuleNews::Missed {
             rule,
             text,
             at,
             made_safe,
         } => {
-            let sequel = if made_safe.is_empty() {
-                "It was not run late.".into()
+            let missed = say!(
+                "Rule {rule} ({text}) missed its time, {at}: the daemon was not running, or the clock jumped or was not \
+                 trusted.",
+                rule,
+                text,
+                at = date(at)
+            );
+            if made_safe.is_empty() {
+                missed + &say!(" It was not run late.")
             } else {
-                format!(
-                    "It has now made {} safe, and done nothing else.",
-                    made_safe.join(", ")
-                )
-            };
-            format!(
-                "Rule {rule} ({text}) missed its time, {at}: the daemon was not running, or the clock jumped or was \
-                 not trusted. {sequel}"
-            )
+                missed
+                    + &say!(
+                        " It has now made {outputs} safe, and done nothing else.",
+                        outputs = listed(made_safe)
+                    )
+            }
         }
-        RuleNews::Answered { rule, reply } => format!("Rule {rule} asked the agent: {reply}"),
-        RuleNews::NotAnswered { rule, reason } => format!("Rule {rule} got no answer: {reason}"),
+        RuleNews::Answered { rule, reply } => {
+            say!("Rule {rule} asked the agent: {reply}", rule, reply)
+        }
+        RuleNews::NotAnswered { rule, reason } => {
+            say!("Rule {rule} got no answer: {reason}", rule, reason)
+        }
     }
 }
 
 /// Why a rule may not start the output `id`, though the gate would let it.
 pub(super) fn kept_safe(id: &str) -> String {
-    format!("another rule keeps {id} in its safe state")
+    say!("another rule keeps {id} in its safe state", id)
 }
 
 impl Words for BrokenRule {
@@ -133,21 +149,28 @@ impl Words for BrokenRule {
             problem,
             held_outputs,
         } = self;
-        let effect = if held_outputs.is_empty() {
-            String::new()
+        if held_outputs.is_empty() {
+            say!(
+                "rule {id} is not running: {problem}; mend the config, or use `pinward rule remove {id}`",
+                id,
+                problem
+            )
         } else {
-            format!(", and holds {} in the safe state", held_outputs.join(", "))
-        };
-        format!(
-            "rule {id} is not running{effect}: {problem}; mend the config, or use `pinward rule remove {id}`"
-        )
+            say!(
+                "rule {id} is not running, and holds {outputs} in the safe state: {problem}; mend the config, or use \
+                 `pinward rule remove {id}`",
+                id,
+                outputs = listed(held_outputs),
+                problem
+            )
+        }
     }
 }
 
 impl Words for ScheduleNews {
     fn words(&self) -> String {
         match self {
-            Self::Done { id, result } => format!("Schedule {id}: {result}"),
+            Self::Done { id, result } => say!("Schedule {id}: {result}", id, result),
             Self::NotDone {
                 id,
                 steps,
@@ -157,26 +180,32 @@ impl Words for ScheduleNews {
             } => {
                 let task = shorten(&task(steps, text), 200);
                 let failure = match failure {
-                    RunFailure::Failed => "failed",
-                    RunFailure::Cancelled => "cancelled",
-                    RunFailure::Skipped => "skipped",
+                    RunFailure::Failed => say!("failed"),
+                    RunFailure::Cancelled => say!("cancelled"),
+                    RunFailure::Skipped => say!("skipped"),
                 };
-                format!(
-                    "Schedule {id} ({task}) {failure}: {result} (`pinward cron run {id}` runs it now)"
+                say!(
+                    "Schedule {id} ({task}) {failure}: {result} (`pinward cron run {id}` runs it now)",
+                    id,
+                    task,
+                    failure,
+                    result
                 )
             }
             Self::Broken { id, problem } => {
-                format!(
-                    "Schedule {id} cannot run: {problem}. Mend that, or use `pinward cron remove {id}`."
+                say!(
+                    "Schedule {id} cannot run: {problem}. Mend that, or use `pinward cron remove {id}`.",
+                    id,
+                    problem
                 )
             }
-            Self::ClockNotTrusted => format!(
+            Self::ClockNotTrusted => say!(
                 "The clock is not trusted, so schedules by the calendar are held, or run on elapsed time if they have \
-                 opted to: {}.",
-                clock_remedy()
+                 opted to: {remedy}.",
+                remedy = clock_remedy()
             ),
             Self::ClockTrusted => {
-                "The clock is trusted now, and schedules by the calendar go on.".into()
+                say!("The clock is trusted now, and schedules by the calendar go on.")
             }
         }
     }

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use super::Words;
-use crate::base::duration::show;
+use super::{Bilingual, Words, for_household, say, show};
 use crate::base::message::ToolSpec;
-use crate::base::text::{counted, quoted};
+use crate::base::text::quoted;
 
 /// An alert that is delivered later than this says so.
 const LATE: Duration = Duration::from_secs(60);
@@ -48,7 +47,7 @@ pub enum ChatNotice<'a> {
         id: &'a str,
         asker: &'a str,
         needs_code: bool,
-        request: &'a str,
+        request: &'a Bilingual,
     },
     /// A message that had to wait until its recipient could be reached. `dropped` older ones were not kept.
     Released {
@@ -81,50 +80,86 @@ pub enum HoldReason {
 
 impl Words for ChatNotice<'_> {
     fn words(&self) -> String {
+        let _locale = for_household();
         match *self {
             Self::TooManyTurns => {
-                "Pinward is busy with earlier requests; try again shortly, or /stop them. Plain commands still work.".into()
+                say!(
+                    "Pinward is busy with earlier requests; try again shortly, or /stop them. Plain commands still work."
+                )
             }
             Self::QueueFull => {
-                "Pinward is busy with your earlier messages, and has dropped the latest; send them again shortly. \
+                say!(
+                    "Pinward is busy with your earlier messages, and has dropped the latest; send them again shortly. \
                  /estop still works."
-                    .into()
+                )
             }
-            Self::EmptyReply => "(The reply is empty.)".into(),
+            Self::EmptyReply => say!("(The reply is empty.)"),
             Self::Draft(text) => format!("{} …", text.trim_end()),
-            Self::Skipped { text, age, max_age } => format!(
-                "Your message {} is {} old, so it was skipped, as is any other over {} old. \
-                 Send it again if you still want it.",
-                quoted(text),
-                show(age),
-                show(max_age)
+            Self::Skipped { text, age, max_age } => say!(
+                "Your message {text} is {age} old, so it was skipped, as is any other over {max_age} old. Send it again \
+                 if you still want it.",
+                text = quoted(text),
+                age = show(age),
+                max_age = show(max_age)
             ),
             Self::AttachmentNotRead { name, problem } => {
-                format!("The attachment {} was not read: {}.", quoted(name), problem.words())
+                say!(
+                    "The attachment {name} was not read: {problem}.",
+                    name = quoted(name),
+                    problem = problem.words()
+                )
             }
-            Self::FileNotSent { name, reason } => format!("The file {name} was not sent: {reason}."),
+            Self::FileNotSent { name, reason } => {
+                say!("The file {name} was not sent: {reason}.", name, reason)
+            }
             Self::Question(request) => format!("? {request}"),
-            Self::QuestionAbove => "Do you approve the request above?".into(),
+            Self::QuestionAbove => say!("Do you approve the request above?"),
             Self::VerdictNeedsMention { id } => {
-                format!("A yes or no here needs a mention; !approve {id} and !deny {id} need none.")
+                say!(
+                    "A yes or no here needs a mention; !approve {id} and !deny {id} need none.",
+                    id
+                )
             }
-            Self::OwnerApproval { id, asker, needs_code, request } => {
+            Self::OwnerApproval {
+                id,
+                asker,
+                needs_code,
+                request,
+            } => {
                 let code = if needs_code { " CODE" } else { "" };
                 // The request comes last. It may end in a listing, and words after that would look like part of it.
-                format!("? This needs your approval, for {asker}: /approve {id}{code} or /deny {id}\n{request}")
+                let question = say!(
+                    "This needs your approval, for {asker}: /approve {id}{code} or /deny {id}",
+                    asker,
+                    id,
+                    code
+                );
+                format!("? {question}\n{}", request.words())
             }
-            Self::Released { text, age, reason, dropped } => released(text, age, reason, dropped),
-            Self::LateStopObeyed { age } => format!("Your message is {} old, and was obeyed all the same.", show(age)),
-            Self::HowToResume => "From here, /estop resume lifts it.".into(),
+            Self::Released {
+                text,
+                age,
+                reason,
+                dropped,
+            } => released(text, age, reason, dropped),
+            Self::LateStopObeyed { age } => say!(
+                "Your message is {age} old, and was obeyed all the same.",
+                age = show(age)
+            ),
+            Self::HowToResume => say!("From here, /estop resume lifts it."),
             Self::HowToAlertGroup { chat } => {
-                format!("For alerts in this group, add \"{chat}\" to alerts in the config.")
+                say!(
+                    "For alerts in this group, add \"{chat}\" to alerts in the config.",
+                    chat
+                )
             }
             Self::Tools(tools) => tool_list(tools),
-            Self::CommandReceived => "Received.".into(),
+            Self::CommandReceived => say!("Received."),
             Self::EncryptedRoom => {
-                "This room is end-to-end encrypted, and Pinward cannot read it: nothing said here is acted on, \
-                 not even !estop. Make a room with encryption switched off, and invite Pinward to it."
-                    .into()
+                say!(
+                    "This room is end-to-end encrypted, and Pinward cannot read it: nothing said here is acted on, not even \
+                 !estop. Make a room with encryption switched off, and invite Pinward to it."
+                )
             }
         }
     }
@@ -132,25 +167,28 @@ impl Words for ChatNotice<'_> {
 
 fn released(text: &str, age: Duration, reason: HoldReason, dropped: usize) -> String {
     let why = match reason {
-        HoldReason::NotOnIrcServer => "You were not on the server.",
-        HoldReason::WhatsAppWindowClosed => "WhatsApp let it through only now.",
+        HoldReason::NotOnIrcServer => say!("You were not on the server."),
+        HoldReason::WhatsAppWindowClosed => say!("WhatsApp let it through only now."),
     };
     let gap = match dropped {
         0 => String::new(),
-        _ => format!(
-            " {} before it could not be kept.",
-            counted(dropped, "message")
-        ),
+        1 => say!(" 1 message before it could not be kept."),
+        count => say!(" {count} messages before it could not be kept.", count),
     };
-    format!("{text} (This is from {} ago. {why}{gap})", show(age))
+    say!(
+        "{text} (This is from {age} ago. {why})",
+        text,
+        age = show(age),
+        why = why + &gap
+    )
 }
 
 /// Each tool with the first sentence of its description.
 fn tool_list(tools: &[ToolSpec]) -> String {
-    let mut text = String::from("The tools that a model has for you:");
     if tools.is_empty() {
-        text += " none.";
+        return say!("The tools that a model has for you: none.");
     }
+    let mut text = say!("The tools that a model has for you:");
     for tool in tools {
         let summary = tool.description.split(". ").next().unwrap_or_default();
         text += &format!("\n  {}: {}", tool.name, summary.trim_end_matches('.'));
@@ -181,14 +219,15 @@ impl Words for AttachmentProblem {
                 most_files,
                 largest,
             } => {
-                format!(
-                    "Pinward reads up to {most_files} text files of {} KiB each",
-                    largest / 1024
+                say!(
+                    "Pinward reads up to {most_files} text files of {size} KiB each",
+                    most_files,
+                    size = largest / 1024
                 )
             }
-            Self::TooLarge => "it is too large".into(),
-            Self::OutsideService => "it is kept outside the service".into(),
-            Self::NotHandedOverBySignal => "signal-cli did not hand it over".into(),
+            Self::TooLarge => say!("it is too large"),
+            Self::OutsideService => say!("it is kept outside the service"),
+            Self::NotHandedOverBySignal => say!("signal-cli did not hand it over"),
             Self::Download(reason) => reason.clone(),
         }
     }
@@ -203,12 +242,13 @@ pub struct UploadLimit<'a> {
 
 impl Words for UploadLimit<'_> {
     fn words(&self) -> String {
+        let _locale = for_household();
         match self.largest {
-            0 => format!("{} takes no files", self.service),
-            bytes => format!(
-                "{} takes files under {} MB",
-                self.service,
-                bytes / 1_000_000
+            0 => say!("{service} takes no files", service = self.service),
+            bytes => say!(
+                "{service} takes files under {size} MB",
+                service = self.service,
+                size = bytes / 1_000_000
             ),
         }
     }
@@ -227,23 +267,25 @@ pub struct ChatAlert<'a> {
 
 impl Words for ChatAlert<'_> {
     fn words(&self) -> String {
+        let _locale = for_household();
         let mark = if self.is_warning { "⚠ " } else { "" };
         let mut text = format!("{mark}{}", self.text);
         match self.age {
             Some(age) if age < LATE => {}
             Some(age) => {
-                text += &format!(
-                    "\n(This is from {} ago, and could not be sent sooner.)",
-                    show(age)
+                text += &say!(
+                    "\n(This is from {age} ago, and could not be sent sooner.)",
+                    age = show(age)
                 )
             }
-            None => text += "\n(This is from before a restart, and could not be sent sooner.)",
+            None => {
+                text += &say!("\n(This is from before a restart, and could not be sent sooner.)")
+            }
         }
-        if self.dropped > 0 {
-            text += &format!(
-                "\n({} of this kind came before it.)",
-                counted(self.dropped, "alert")
-            );
+        match self.dropped {
+            0 => {}
+            1 => text += &say!("\n(1 alert of this kind came before it.)"),
+            count => text += &say!("\n({count} alerts of this kind came before it.)", count),
         }
         text
     }
@@ -270,54 +312,57 @@ impl ChatCommand {
 
 impl Words for ChatCommand {
     fn words(&self) -> String {
+        let _locale = for_household();
         let meaning = match self {
-            Self::Tools => "what a model can do for you",
-            Self::Config => "show or change a few settings",
-            Self::Restart => "make the outputs safe, and start Pinward again",
+            Self::Tools => say!("what a model can do for you"),
+            Self::Config => say!("show or change a few settings"),
+            Self::Restart => say!("make the outputs safe, and start Pinward again"),
         };
         format!("  {:<13} {meaning}", self.name())
     }
 }
 
-/// The labels of the two buttons under a request for approval.
-pub const APPROVE_LABEL: &str = "Approve";
-pub const DENY_LABEL: &str = "Deny";
+/// The labels of the two buttons under a request for approval: yes, and then no. What a button sends is a command.
+pub fn button_labels() -> [String; 2] {
+    let _locale = for_household();
+    [say!("Approve"), say!("Deny")]
+}
 
 /// A command in the menu that Telegram and Discord show beside the text field.
 pub struct MenuEntry {
     /// Without its slash.
     pub name: &'static str,
-    pub description: &'static str,
+    pub description: String,
     /// What may follow the command.
-    pub argument: Option<&'static str>,
+    pub argument: Option<String>,
 }
 
-const fn entry(
-    name: &'static str,
-    description: &'static str,
-    argument: Option<&'static str>,
-) -> MenuEntry {
-    MenuEntry {
+pub fn menu() -> [MenuEntry; 7] {
+    let _locale = for_household();
+    let entry = |name, description, argument| MenuEntry {
         name,
         description,
         argument,
-    }
+    };
+    [
+        entry("devices", say!("Every device and its state"), None),
+        entry("stop", say!("Interrupt the reply"), None),
+        entry(
+            "estop",
+            say!("Emergency stop"),
+            Some(say!("resume, to lift it")),
+        ),
+        entry(
+            "clear",
+            say!("Forget this conversation"),
+            Some(say!("all, to delete it too")),
+        ),
+        entry(
+            "model",
+            say!("Show or choose the model"),
+            Some(say!("The model's name")),
+        ),
+        entry("tools", say!("What a model can do for you"), None),
+        entry("help", say!("What you can say"), None),
+    ]
 }
-
-pub const MENU: [MenuEntry; 7] = [
-    entry("devices", "Every device and its state", None),
-    entry("stop", "Interrupt the reply", None),
-    entry("estop", "Emergency stop", Some("resume, to lift it")),
-    entry(
-        "clear",
-        "Forget this conversation",
-        Some("all, to delete it too"),
-    ),
-    entry(
-        "model",
-        "Show or choose the model",
-        Some("The model's name"),
-    ),
-    entry("tools", "What a model can do for you", None),
-    entry("help", "What you can say", None),
-];

@@ -3,84 +3,103 @@
 use serde_json::{Value as Json, json};
 
 use super::receipts::nothing_switched;
-use super::{ToJson, Words};
-use crate::base::text::{quoted, suggest};
+use super::{Locale, ToJson, Words, listed, say, sentence, suggest, titled, translated};
+use crate::base::text::quoted;
 use crate::devices::{DeviceKind, Devices};
 use crate::store::StoreError;
 
 /// Each slash command, what follows it, and what it does.
 const SLASH_COMMANDS: [(&str, &str, &str); 13] = [
-    ("/help", "", "this text"),
-    ("/devices", "", "every device and its state"),
+    ("/help", "", sentence!("this text")),
+    ("/devices", "", sentence!("every device and its state")),
     (
         "/routine",
         "",
-        "list the routines; /routine run NAME, and also stop, status, approve and advance",
+        sentence!(
+            "list the routines; /routine run NAME, and also stop, status, approve and advance"
+        ),
     ),
     (
         "/clear",
         "",
-        "archive this conversation and start anew; /clear all deletes it. Notes stay",
+        sentence!("archive this conversation and start anew; /clear all deletes it. Notes stay"),
     ),
     (
         "/pin",
         " TEXT",
-        "have every turn know a fact; the owner's alone",
+        sentence!("have every turn know a fact; the owner's alone"),
     ),
-    ("/pins", "", "list the pinned facts"),
-    ("/unpin", " ID", "delete one"),
+    ("/pins", "", sentence!("list the pinned facts")),
+    ("/unpin", " ID", sentence!("delete one")),
     (
         "/queryrewrite",
         "",
-        "on or off: spell out a vague follow-up before the memory is searched",
+        sentence!("on or off: spell out a vague follow-up before the memory is searched"),
     ),
     (
         "/model",
         " NAME",
-        "choose the model of this conversation; with no name, list them",
+        sentence!("choose the model of this conversation; with no name, list them"),
     ),
-    ("/stop", "", "interrupt the reply in progress"),
+    ("/stop", "", sentence!("interrupt the reply in progress")),
     (
         "/estop",
         "",
-        "emergency stop; the owner lifts it with /estop resume",
+        sentence!("emergency stop; the owner lifts it with /estop resume"),
     ),
-    ("/approve", " ID", "confirm a request, as yes does"),
-    ("/deny", " ID", "drop a request, as no does"),
+    (
+        "/approve",
+        " ID",
+        sentence!("confirm a request, as yes does"),
+    ),
+    ("/deny", " ID", sentence!("drop a request, as no does")),
 ];
 
 /// Plain commands that work on these very devices.
 fn examples(devices: &Devices) -> String {
     let first = |fits: fn(&DeviceKind) -> bool| devices.iter().find(|device| fits(device.kind));
     let mut examples = Vec::new();
-    examples
-        .extend(first(DeviceKind::is_toggle).map(|device| format!("\"{} on for 20s\"", device.id)));
-    examples.extend(first(DeviceKind::is_percent).map(|device| format!("\"{} 40%\"", device.id)));
     examples.extend(
-        first(DeviceKind::is_sampled)
-            .map(|device| format!("\"what's the {}\"", device.name.to_lowercase())),
+        first(DeviceKind::is_toggle)
+            .map(|device| say!("\"{device} on for 20s\"", device = device.id)),
     );
-    examples.push("\"status\"".into());
-    examples.join(", ")
+    examples.extend(
+        first(DeviceKind::is_percent).map(|device| say!("\"{device} 40%\"", device = device.id)),
+    );
+    examples.extend(first(DeviceKind::is_sampled).map(|device| {
+        say!(
+            "\"what's the {device}\"",
+            device = device.name.to_lowercase()
+        )
+    }));
+    examples.push(say!("\"status\""));
+    listed(&examples)
 }
 
 pub fn help(devices: &Devices) -> String {
-    let mut text = format!(
-        "Say what you want in your own words. Plain commands need no model: {}.",
-        examples(devices)
+    let mut text = say!(
+        "Say what you want in your own words. Plain commands need no model: {examples}.",
+        examples = examples(devices)
     );
     for (name, argument, meaning) in SLASH_COMMANDS {
-        text += &format!("\n  {:<13} {meaning}", format!("{name}{argument}"));
+        text += &format!(
+            "\n  {:<13} {}",
+            format!("{name}{argument}"),
+            translated(meaning)
+        );
     }
     text
 }
 
 pub fn hello(devices: &Devices) -> String {
-    format!("Hello. Try {}.", examples(devices))
+    say!("Hello. Try {examples}.", examples = examples(devices))
 }
 
 pub fn plain_commands_work(devices: &Devices) -> String {
-    format!("Plain commands work without one: {}.", examples(devices))
+    say!(
+        "Plain commands work without one: {examples}.",
+        examples = examples(devices)
+    )
 }
 
 /// A slash command that cannot be run as it was typed.
@@ -98,18 +117,20 @@ impl Words for SlashProblem {
     fn words(&self) -> String {
         match self {
             Self::Unknown(name) => {
-                format!(
-                    "{} is not a command; {}",
-                    quoted(name),
-                    suggest(name, &SLASH_COMMANDS.map(|(name, ..)| name))
+                say!(
+                    "{name} is not a command; {remedy}",
+                    name = quoted(name),
+                    remedy = suggest(name, &SLASH_COMMANDS.map(|(name, ..)| name))
                 )
             }
-            Self::NeedsId(name) => format!("{name} needs the request's id; or answer yes or no"),
-            Self::RoutineUsage => "write /routine, or /routine run NAME; or stop, status, approve or advance in place of run".into(),
+            Self::NeedsId(name) => say!("{name} needs the request's id; or answer yes or no", name),
+            Self::RoutineUsage => say!(
+                "write /routine, or /routine run NAME; or stop, status, approve or advance in place of run"
+            ),
             Self::ClearUsage => {
-                "use /clear to archive this conversation, or /clear all to delete it".into()
+                say!("use /clear to archive this conversation, or /clear all to delete it")
             }
-            Self::QueryRewriteUsage => "use /queryrewrite on, or /queryrewrite off".into(),
+            Self::QueryRewriteUsage => say!("use /queryrewrite on, or /queryrewrite off"),
         }
     }
 }
@@ -120,6 +141,8 @@ pub enum AgentNote {
     Welcome,
     NoDevices,
     EmptyMessage,
+    /// With its length in bytes.
+    MessageTooLong(usize),
     /// With the limit in bytes.
     ConversationIdTooLong(usize),
     Busy,
@@ -144,64 +167,70 @@ pub enum AgentNote {
 
 impl Words for AgentNote {
     fn words(&self) -> String {
-        let text = match self {
-            Self::Welcome => "Any time.",
-            Self::NoDevices => "The config declares no devices.",
-            Self::EmptyMessage => "the message is empty; /help shows what to say",
+        match self {
+            Self::Welcome => say!("Any time."),
+            Self::NoDevices => say!("The config declares no devices."),
+            Self::EmptyMessage => say!("the message is empty; /help shows what to say"),
+            Self::MessageTooLong(bytes) => say!(
+                "the message is too long: {bytes} bytes, and the limit is 64 KiB; send a shorter one",
+                bytes
+            ),
             Self::ConversationIdTooLong(most) => {
-                return format!("the conversation's id is too long; keep it under {most} bytes");
+                say!(
+                    "the conversation's id is too long; keep it under {most} bytes",
+                    most
+                )
             }
-            Self::Busy => {
+            Self::Busy => say!(
                 "Pinward is busy with other requests; try again shortly. Plain commands still work."
-            }
-            Self::Stopped => "This request was stopped before it was finished.",
-            Self::ForLater => {
+            ),
+            Self::Stopped => say!("This request was stopped before it was finished."),
+            Self::ForLater => say!(
                 "That is for another time or has a condition that I could not read; \"fan off in two hours\", \"pump \
                  off until Friday\" and \"pump on for 20s every day at 6\" work."
-            }
-            Self::StatesALimit => {
+            ),
+            Self::StatesALimit => say!(
                 "That states a limit, which a message cannot set. To switch something now, give the exact value, like \
                  \"fan 60%\" or \"pump on for 5m\". To limit how long a device runs, give it max_on in the config."
-            }
-            Self::CannotTell => "I can't answer that reliably with this small model.",
-            Self::TooManyInvalidCalls => {
+            ),
+            Self::CannotTell => say!("I can't answer that reliably with this small model."),
+            Self::TooManyInvalidCalls => say!(
                 "I stopped, because the model kept making calls that were not valid. Try other words."
-            }
-            Self::KeptRepeating => "Stopped early: the model kept repeating the same call.",
+            ),
+            Self::KeptRepeating => say!("Stopped early: the model kept repeating the same call."),
             Self::TooManySteps(most) => {
-                return format!(
-                    "I stopped after {most} steps without an answer (the agent.max_iterations limit). Try a simpler \
-                     request."
-                );
+                say!(
+                    "I stopped after {most} steps without an answer (the agent.max_iterations limit). Try a simpler request.",
+                    most
+                )
             }
-            Self::EmptyAnswer => "The model gave an empty answer; try again.",
-            Self::NoModelSetUp => {
+            Self::EmptyAnswer => say!("The model gave an empty answer; try again."),
+            Self::NoModelSetUp => say!(
                 "That needs a model, and none is set up; add a [[providers]] entry to the config."
-            }
-            Self::ModelFailedMidway => "The model failed before it had finished.",
-            Self::NoModelAnswered => "That needs a model, and none answered.",
-            Self::OutcomeUnknown => {
+            ),
+            Self::ModelFailedMidway => say!("The model failed before it had finished."),
+            Self::NoModelAnswered => say!("That needs a model, and none answered."),
+            Self::OutcomeUnknown => say!(
                 "Pinward restarted during this request, so its outcome is unknown. It was not run again; check the \
                  devices, and use a new id to repeat it."
-            }
-        };
-        text.into()
+            ),
+        }
     }
 }
 
 /// For "off until ..." whose end could not be read. `reason` is `None` if it gave no end at all.
 pub fn not_held(reason: Option<&dyn Words>, was_switched_off: bool) -> String {
-    let effect = if was_switched_off {
-        ", so a schedule or a rule may switch it on again"
-    } else {
-        ""
-    };
     let no_end =
-        || "it gives no length of time; say it like \"for 3 days\" or \"until Friday\"".into();
-    format!(
-        "Not held off{effect}: {}",
-        reason.map_or_else(no_end, Words::words)
-    )
+        || say!("it gives no length of time; say it like \"for 3 days\" or \"until Friday\"");
+    let reason = reason.map_or_else(no_end, Words::words);
+    if was_switched_off {
+        say!(
+            "Not held off, so a schedule or a rule may switch it on again: {reason}",
+            reason
+        )
+    } else {
+        say!("Not held off: {reason}", reason)
+    }
 }
 
 /// The answer to `/stop`.
@@ -212,16 +241,15 @@ pub struct Interrupted {
 impl Words for Interrupted {
     fn words(&self) -> String {
         if self.has_stopped_any {
-            "Stopped."
+            say!("Stopped.")
         } else {
-            "No request was in progress to stop."
+            say!("No request was in progress to stop.")
         }
-        .into()
     }
 }
 
 pub fn outputs_left_running() -> String {
-    "Outputs were left as they are. /estop makes them all safe.".into()
+    say!("Outputs were left as they are. /estop makes them all safe.")
 }
 
 /// The answer to `/clear`.
@@ -231,12 +259,11 @@ pub struct Cleared {
 
 impl Words for Cleared {
     fn words(&self) -> String {
-        let done = if self.is_erased {
-            "deleted"
+        if self.is_erased {
+            say!("This conversation is cleared, and its saved turns are deleted. Notes are kept.")
         } else {
-            "archived"
-        };
-        format!("This conversation is cleared, and its saved turns are {done}. Notes are kept.")
+            say!("This conversation is cleared, and its saved turns are archived. Notes are kept.")
+        }
     }
 }
 
@@ -248,9 +275,11 @@ pub struct QueryRewriting {
 impl Words for QueryRewriting {
     fn words(&self) -> String {
         if self.is_on {
-            "Query rewriting is on: a model spells out a vague follow-up before the memory is searched.".into()
+            say!(
+                "Query rewriting is on: a model spells out a vague follow-up before the memory is searched."
+            )
         } else {
-            "Query rewriting is off: the memory is searched for the message as it stands.".into()
+            say!("Query rewriting is off: the memory is searched for the message as it stands.")
         }
     }
 }
@@ -274,7 +303,7 @@ pub enum ModelChoice {
 
 impl Words for ModelChoice {
     fn words(&self) -> String {
-        let or_usual = |name: &Option<String>| name.clone().unwrap_or("the usual models".into());
+        let or_usual = |name: &Option<String>| name.clone().unwrap_or(say!("the usual models"));
         match self {
             Self::Shown {
                 usual,
@@ -282,27 +311,36 @@ impl Words for ModelChoice {
                 choices,
             } => {
                 let now = match chosen {
-                    None => or_usual(usual),
-                    Some((name, true)) => format!("{name}; /model default undoes that"),
-                    Some((name, false)) => {
-                        format!("{}, since {name} has left the config", or_usual(usual))
-                    }
+                    None => say!("This conversation uses {model}.", model = or_usual(usual)),
+                    Some((model, true)) => say!(
+                        "This conversation uses {model}; /model default undoes that.",
+                        model
+                    ),
+                    Some((name, false)) => say!(
+                        "This conversation uses {model}, since {name} has left the config.",
+                        model = or_usual(usual),
+                        name
+                    ),
                 };
-                format!(
-                    "This conversation uses {now}.\nTo choose, say /model and one of: {}.",
-                    choices.join(", ")
+                now + &say!(
+                    "\nTo choose, say /model and one of: {choices}.",
+                    choices = listed(choices)
                 )
             }
-            Self::Reset { usual } => format!("This conversation uses {} again.", or_usual(usual)),
+            Self::Reset { usual } => say!(
+                "This conversation uses {model} again.",
+                model = or_usual(usual)
+            ),
             Self::Chosen { name, is_listed } => {
-                let doubt = if *is_listed {
-                    ""
+                let text = say!(
+                    "This conversation now uses {model}, and the usual models if that fails.",
+                    model = name
+                );
+                if *is_listed {
+                    text
                 } else {
-                    " The config does not name it, so its name is unchecked."
-                };
-                format!(
-                    "This conversation now uses {name}, and the usual models if that fails.{doubt}"
-                )
+                    text + &say!(" The config does not name it, so its name is unchecked.")
+                }
             }
         }
     }
@@ -327,19 +365,19 @@ pub enum ModelProblem {
 impl Words for ModelProblem {
     fn words(&self) -> String {
         match self {
-            Self::NoneSetUp => "no model is set up; add a [[providers]] entry to the config".into(),
+            Self::NoneSetUp => say!("no model is set up; add a [[providers]] entry to the config"),
             Self::Unknown(problem) => problem.clone(),
             Self::NotOneWord { choices } => {
-                format!(
-                    "/model takes one word, like PROVIDER/MODEL or one of: {}",
-                    choices.join(", ")
+                say!(
+                    "/model takes one word, like PROVIDER/MODEL or one of: {choices}",
+                    choices = listed(choices)
                 )
             }
             Self::OnlyForOwner { name, choices } => {
-                format!(
-                    "{} is not in the config, so only the owner may choose it; use {}",
-                    quoted(name),
-                    choices.join(", ")
+                say!(
+                    "{name} is not in the config, so only the owner may choose it; use {choices}",
+                    name = quoted(name),
+                    choices = listed(choices)
                 )
             }
             Self::NotSaved(error) => error.words(),
@@ -376,38 +414,44 @@ impl Words for Shortfall {
     fn words(&self) -> String {
         match self {
             Self::OnlyAskedToConfirm(id) => {
-                format!(
-                    "It only asked for confirmation: answer `/approve {id}`, or use `pinward approve {id}`."
+                say!(
+                    "It only asked for confirmation: answer `/approve {id}`, or use `pinward approve {id}`.",
+                    id
                 )
             }
-            Self::NoCapableModel => "It needs a model, and none that could do it answered.".into(),
-            Self::ChangeRefused => "A change was refused.".into(),
+            Self::NoCapableModel => say!("It needs a model, and none that could do it answered."),
+            Self::ChangeRefused => say!("A change was refused."),
             Self::OnlyAskedAQuestion => {
-                "It only asked a question; put the answer into the prompt.".into()
+                say!("It only asked a question; put the answer into the prompt.")
             }
         }
     }
 }
 
 pub fn scheduled_device_is_gone(id: &str) -> String {
-    format!("{id} is no longer in the config; update or remove the schedule")
+    say!(
+        "{id} is no longer in the config; update or remove the schedule",
+        id
+    )
 }
 
 pub fn raw_pin_in_schedule() -> String {
-    "a raw pin has no limits, so it cannot be scheduled; declare it as a device".into()
+    say!("a raw pin has no limits, so it cannot be scheduled; declare it as a device")
 }
 
 pub fn incomplete_command(question: &str) -> String {
-    format!("the command is not complete: {question}")
+    say!("the command is not complete: {question}", question)
 }
 
 /// Whether a saved reply looks as if it had our own lines in it. A tiny model that is shown such a reply imitates them.
 pub fn may_hold_a_receipt(reply: &str) -> bool {
-    [
-        ": ".into(),
-        nothing_switched(),
-        AgentNote::CannotTell.words(),
-    ]
-    .iter()
-    .any(|ours| reply.contains(ours))
+    let has_ours = |locale: &Locale| {
+        let _locale = locale.enter();
+        let colon = titled("", "");
+        [colon, nothing_switched(), AgentNote::CannotTell.words()]
+            .iter()
+            .any(|ours| reply.contains(ours))
+    };
+    // The conversation may have been in any of the household's languages.
+    has_ours(&Locale::default()) || Locale::household().iter().any(has_ours)
 }

@@ -3,9 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use super::devices::{explanation, with_time_left};
-use super::{ToJson, Words};
+use super::{Locale, ToJson, Words, in_english, listed, say, show, stored, titled};
 use crate::base::clock::{calendar_is_set, unix_time};
-use crate::base::duration::show;
 use crate::base::secrets::scrub;
 use crate::base::text::{one_line, shorten};
 use crate::devices::{GuardStatus, Refusal, state_word};
@@ -14,8 +13,20 @@ use crate::events::{ChangeCause, DeviceNews, Event, GateNews, LapsedPin, News};
 /// The most characters of a cause that are told or stored.
 const LONGEST_CAUSE: usize = 240;
 
-/// What the event says to a person. It is empty for one that only programs read, like a new state.
+/// What the event says to the household, in its first language.
 pub fn text(event: &Event) -> String {
+    let _locale = Locale::first().enter();
+    news_in(event)
+}
+
+/// What the event says to the log, or to a program.
+pub fn english_text(event: &Event) -> String {
+    let _english = in_english();
+    news_in(event)
+}
+
+/// It is empty for an event that only programs read, like a new state.
+pub(super) fn news_in(event: &Event) -> String {
     match event {
         Event::Alert { news, .. }
         | Event::Notice { news, .. }
@@ -82,7 +93,7 @@ impl ToJson for Event {
             }
             Self::Removed { device } => json!({"type": "removed", "device": device}),
             Self::Refused { device, .. } => {
-                json!({"type": "refused", "device": device, "reason": text, "text": text})
+                json!({"type": "refused", "device": device, "reason": english_text(self), "text": text})
             }
             Self::Alert { cause, device, .. } => {
                 json!({"type": "alert", "cause": cause.key(), "device": device, "text": text})
@@ -113,14 +124,15 @@ impl Words for News {
     fn words(&self) -> String {
         match self {
             Self::Text(text) => scrub(text),
-            Self::Device { title, what } => scrub(&format!("{title}: {}", device_news(what))),
+            Self::Device { title, what } => scrub(&titled(title, &device_news(what))),
             Self::Gate(news) => scrub(&gate_news(news)),
             #[cfg(feature = "weather")]
-            Self::ForecastLost(problem) => scrub(&format!(
-                "{problem}. Meanwhile, rules take it that nothing is due."
+            Self::ForecastLost(problem) => scrub(&say!(
+                "{problem}. Meanwhile, rules take it that nothing is due.",
+                problem
             )),
             #[cfg(feature = "weather")]
-            Self::ForecastBack => "The forecast is back".into(),
+            Self::ForecastBack => say!("The forecast is back"),
             Self::Rule(news) => scrub(&news.words()),
             Self::Schedule(news) => scrub(&news.words()),
             Self::Routine(news) => scrub(&news.words()),
@@ -131,14 +143,17 @@ impl Words for News {
 fn device_news(news: &DeviceNews) -> String {
     match news {
         DeviceNews::CutOff { max_on, rest } => {
-            format!(
-                "cut off after {} (max_on); it now rests for {}",
-                show(*max_on),
-                show(*rest)
+            say!(
+                "cut off after {max_on} (max_on); it now rests for {rest}",
+                max_on = show(*max_on),
+                rest = show(*rest)
             )
         }
         DeviceNews::TimeUp { value, remaining } => {
-            format!("now {}", with_time_left(value.words(), *remaining))
+            say!(
+                "now {state}",
+                state = with_time_left(value.words(), *remaining)
+            )
         }
         DeviceNews::Guarded { safe, refusal } => {
             // Nobody has asked for anything, so "nothing overrides that" would be out of place.
@@ -146,13 +161,17 @@ fn device_news(news: &DeviceNews) -> String {
                 Refusal::OnlyWhile { .. } => explanation(refusal),
                 _ => refusal.words(),
             };
-            format!("now {}, because {reason}", safe.words())
+            say!(
+                "now {state}, because {reason}",
+                state = safe.words(),
+                reason
+            )
         }
-        DeviceNews::Ruled { safe, rule } => format!("{} (rule {rule})", safe.words()),
+        DeviceNews::Ruled { safe, rule } => say!("{text} (rule {rule})", text = safe.words(), rule),
         DeviceNews::Control(news) => news.words(),
-        DeviceNews::HoldEnded => "its hold has ended".into(),
+        DeviceNews::HoldEnded => say!("its hold has ended"),
         DeviceNews::NotChanged(refusal) => refusal.words(),
-        DeviceNews::Unknown(cause) => format!("unknown: {cause}"),
+        DeviceNews::Unknown(cause) => say!("unknown: {cause}", cause),
         DeviceNews::Faulty(fault) => fault.words(),
     }
 }
@@ -160,27 +179,38 @@ fn device_news(news: &DeviceNews) -> String {
 fn gate_news(news: &GateNews) -> String {
     match news {
         GateNews::EmergencyStop { by } => {
-            format!("Emergency stop, from {by}. Lift it with `pinward estop resume`.")
-        }
-        GateNews::StopLifted => "The emergency stop was lifted.".into(),
-        GateNews::Returned(name) => format!("{name} is back, with its outputs safe"),
-        GateNews::Hung(pins) => {
-            let names: Vec<String> = pins.iter().map(Words::words).collect();
-            format!(
-                "Pinward hung, so its guardian made these safe: {}; check the board's load and free memory",
-                names.join(", ")
+            say!(
+                "Emergency stop, from {by}. Lift it with `pinward estop resume`.",
+                by = stored::cause(by)
             )
         }
-        GateNews::NoGuardian(cause) => format!(
+        GateNews::StopLifted => say!("The emergency stop was lifted."),
+        GateNews::Returned(name) => say!("{name} is back, with its outputs safe", name),
+        GateNews::Hung(pins) => {
+            let names: Vec<String> = pins.iter().map(Words::words).collect();
+            say!(
+                "Pinward hung, so its guardian made these safe: {names}; check the board's load and free memory",
+                names = listed(&names)
+            )
+        }
+        GateNews::NoGuardian(cause) => say!(
             "The guardian cannot be started ({cause}), so the board's own outputs would stay on if Pinward were \
-             killed or hung; check that /proc is mounted, and the limits on processes and memory"
+                 killed or hung; check that /proc is mounted, and the limits on processes and memory",
+            cause
         ),
         GateNews::NoCalendar(cause) => {
-            format!("The guards cannot follow the time of day: {cause}; restart the daemon")
+            say!(
+                "The guards cannot follow the time of day: {cause}; restart the daemon",
+                cause
+            )
         }
-        GateNews::PinStuck { pin, cause } => format!("pin {pin} could not be put back: {cause}"),
-        GateNews::LeftRunning { id, topic } => format!(
-            "{id} has left the config, and may still be running. It is told to go safe until {topic} confirms that"
+        GateNews::PinStuck { pin, cause } => {
+            say!("pin {pin} could not be put back: {cause}", pin, cause)
+        }
+        GateNews::LeftRunning { id, topic } => say!(
+            "{id} has left the config, and may still be running. It is told to go safe until {topic} confirms that",
+            id,
+            topic
         ),
     }
 }
@@ -189,14 +219,16 @@ impl Words for LapsedPin {
     fn words(&self) -> String {
         match &self.title {
             Some(title) => title.clone(),
-            None => format!("pin {}", self.pin),
+            None => say!("pin {pin}", pin = self.pin),
         }
     }
 }
 
-/// It completes "changed by ...". The history stores these words.
+/// It completes "changed by ...". The history stores these words, so they are always English, and `stored` has their
+/// patterns.
 impl Words for ChangeCause {
     fn words(&self) -> String {
+        let _english = in_english();
         let text: &str = match self {
             Self::Order { by } | Self::Rule { by } => by,
             Self::SafetyRule(rule) => {

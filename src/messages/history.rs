@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::devices::{describe_setting, describe_value, obstacles};
-use super::{ToJson, Words};
+use super::{ToJson, Words, and_also, clauses, date, say, show, stored, titled};
 use crate::base::clock::is_plausible;
 use crate::base::duration;
-use crate::base::text::{counted, json_number, quoted};
+use crate::base::text::{json_number, quoted};
 use crate::base::zone::Zone;
 use crate::devices::{Value, tidy};
 use crate::history::{HistoryError, LastChange, Report, ReportPeriod, mean_of};
@@ -20,77 +20,99 @@ const CHANGES_SHOWN: usize = 8;
 /// `at` is in milliseconds on the calendar.
 fn local_time(zone: &Zone, at: i64) -> String {
     if is_plausible(at / 1000) {
-        zone.show(at / 1000)
+        date(&zone.show(at / 1000))
     } else {
-        "clock not set".into()
+        say!("clock not set")
     }
 }
 
 /// Like "last 6h", or the period's two ends.
 pub fn period_name(period: &ReportPeriod, zone: &Zone) -> String {
-    let minute = |at: i64| zone.show(at / 60_000 * 60);
+    let minute = |at: i64| date(&zone.show(at / 60_000 * 60));
     match &period.length {
-        Some(length) => format!("last {length}"),
-        None => format!("{} to {}", minute(period.from), minute(period.to)),
+        Some(length) => say!("last {length}", length),
+        None => say!(
+            "{from} to {to}",
+            from = minute(period.from),
+            to = minute(period.to)
+        ),
     }
 }
 
 fn heading(report: &Report) -> String {
-    format!(
-        "{}, {}",
+    clauses(&[
         report.device.title(),
-        period_name(&report.period, &report.zone)
-    )
+        period_name(&report.period, &report.zone),
+    ])
 }
 
 /// The lowest, highest and mean values, or the time spent on. They make one sentence, unless they are `on_lines`.
 fn figures(report: &Report, on_lines: bool) -> String {
-    let (comma, semicolon) = if on_lines { ("\n", "\n") } else { (", ", "; ") };
+    let together = |parts: &[String]| {
+        if on_lines {
+            parts.join("\n")
+        } else {
+            clauses(parts)
+        }
+    };
     let value = |number| describe_value(&report.device, Value::Number(number));
     let minute = |at: i64| local_time(&report.zone, at / 60_000 * 60_000);
     let mut text = match &report.overall {
-        None => "nothing was recorded".into(),
+        None => say!("nothing was recorded"),
         Some(all) if !report.device.options().is_empty() => match report
             .device
             .options()
             .get(all.low as usize)
             .filter(|_| all.is_steady())
         {
-            Some(option) => format!("{} all along", option.word()),
-            None => format!("set {}", counted(report.change_count, "time")),
+            Some(option) => say!("{state} all along", state = option.word()),
+            None if report.change_count == 1 => say!("set 1 time"),
+            None => say!("set {count} times", count = report.change_count),
         },
-        Some(all) if report.device.kind.is_counted() => format!(
-            "{} counted{comma}from {} to {}",
-            value(tidy(all.high - all.low)),
-            value(all.low),
-            value(all.high)
-        ),
+        Some(all) if report.device.kind.is_counted() => together(&[
+            say!("{amount} counted", amount = value(tidy(all.high - all.low))),
+            say!(
+                "from {low} to {high}",
+                low = value(all.low),
+                high = value(all.high)
+            ),
+        ]),
         Some(all) if report.is_numeric() && all.is_steady() => {
-            format!("steady at {}", value(all.low))
+            say!("steady at {value}", value = value(all.low))
         }
-        Some(all) if report.is_numeric() => format!(
-            "lowest {} ({}){comma}highest {} ({}){comma}mean {}",
-            value(all.low),
-            minute(report.lowest_at),
-            value(all.high),
-            minute(report.highest_at),
-            value(mean_of(all))
-        ),
-        Some(all) if all.high == 0.0 => "never on".into(),
+        Some(all) if report.is_numeric() => together(&[
+            say!(
+                "lowest {value} ({time})",
+                value = value(all.low),
+                time = minute(report.lowest_at)
+            ),
+            say!(
+                "highest {value} ({time})",
+                value = value(all.high),
+                time = minute(report.highest_at)
+            ),
+            say!("mean {value}", value = value(mean_of(all))),
+        ]),
+        Some(all) if all.high == 0.0 => say!("never on"),
         Some(all) => {
             let time_on = Duration::from_millis((all.mean * all.known() as f64) as u64);
-            format!("on for {} in all", duration::show(time_on))
+            say!("on for {time_on} in all", time_on = show(time_on))
         }
     };
     // Figures for part of a night must not pass for the whole night's.
     if report.overall.is_some() && report.has_gaps() {
-        text += &format!(
-            "{semicolon}only {} of that time was recorded",
-            duration::show(report.recorded())
+        let gaps = say!(
+            "only {time} of that time was recorded",
+            time = show(report.recorded())
         );
+        text = if on_lines {
+            format!("{text}\n{gaps}")
+        } else {
+            and_also(&text, &gaps)
+        };
     }
     if let Some(fault) = &report.fault {
-        text += &format!(". Older values are missing: {fault}");
+        text = say!("{text}. Older values are missing: {fault}", text, fault);
     }
     text
 }
@@ -98,7 +120,7 @@ fn figures(report: &Report, on_lines: bool) -> String {
 /// The report in one sentence.
 impl Words for Report {
     fn words(&self) -> String {
-        format!("{}: {}", heading(self), figures(self, false))
+        titled(&heading(self), &figures(self, false))
     }
 }
 
@@ -115,7 +137,7 @@ pub fn chart(report: &Report, width: usize) -> String {
     );
     let earlier = report.change_count.saturating_sub(CHANGES_SHOWN);
     if earlier > 0 {
-        text += &format!("\n({earlier} earlier changes; --csv lists all)");
+        text += &say!("\n({earlier} earlier changes; --csv lists all)", earlier);
     }
     let left_out = report.changes.len().saturating_sub(CHANGES_SHOWN);
     for OutputChange { at, state, by, .. } in report.changes.iter().skip(left_out) {
@@ -185,46 +207,57 @@ impl ToJson for Report {
     }
 }
 
-/// Completes "it went ...".
-fn change_words(answer: &LastChange, change: &OutputChange) -> String {
+/// The state that it went to, when, and by what.
+fn change_words(answer: &LastChange, change: &OutputChange) -> [String; 3] {
     let device = &answer.device;
     let state = match device.parse_setting(&change.state) {
         Ok(setting) => describe_setting(device, setting),
-        _ => change.state.clone(),
+        _ => stored::state(&change.state),
     };
     let when = match answer.age(change) {
-        Some(Duration::ZERO) => "just now".into(),
-        Some(age) => format!("{} ago", duration::show(age)),
-        None => "earlier".into(),
+        Some(Duration::ZERO) => say!("just now"),
+        Some(age) => say!("{age} ago", age = show(age)),
+        None => say!("earlier"),
     };
-    format!(
-        "{state} {when} ({}), by {}.",
-        local_time(&answer.zone, change.at),
-        change.by
-    )
+    [
+        state,
+        format!("{when} ({})", local_time(&answer.zone, change.at)),
+        stored::cause(&change.by),
+    ]
 }
 
 impl Words for LastChange {
     fn words(&self) -> String {
-        let title = self.device.title();
-        let mut text = match &self.last {
-            Some(last) => format!("{title} went {}", change_words(self, last)),
-            None => format!("{title} has no recorded change."),
+        let device = self.device.title();
+        let mut text = match self.last.as_ref().map(|last| change_words(self, last)) {
+            Some([state, when, by]) => say!(
+                "{device} went {state} {when}, by {by}.",
+                device,
+                state,
+                when,
+                by
+            ),
+            None => say!("{device} has no recorded change.", device),
         };
-        if let Some(before) = self.ended() {
-            text += &format!(" Before that it went {}", change_words(self, before));
+        if let Some([state, when, by]) = self.ended().map(|before| change_words(self, before)) {
+            text += &say!(
+                " Before that it went {state} {when}, by {by}.",
+                state,
+                when,
+                by
+            );
         }
         if self.is_stopped {
-            text += " The emergency stop is on.";
+            text += &say!(" The emergency stop is on.");
         }
         for obstacle in obstacles(&self.guards) {
-            text += &format!(" It is {obstacle}.");
+            text += &say!(" It is {obstacle}.", obstacle);
         }
         if self.lacks_daemon {
-            text += " No daemon is running now.";
+            text += &say!(" No daemon is running now.");
         }
         if let Some(fault) = &self.fault {
-            text += &format!(" Older changes are missing: {fault}.");
+            text += &say!(" Older changes are missing: {fault}.", fault);
         }
         text
     }
@@ -257,24 +290,32 @@ impl ToJson for LastChange {
 impl Words for HistoryError {
     fn words(&self) -> String {
         match self {
-            Self::NotASpan(text) => format!(
-                "{} is not a span; use a length like 6h or 7d, today, yesterday, last night, a day like 2027-03-01, \
+            Self::NotASpan(text) => say!(
+                "{text} is not a span; use a length like 6h or 7d, today, yesterday, last night, a day like 2027-03-01, \
                  or \"2027-03-01 18:00..2027-03-02 06:00\"",
-                quoted(text)
+                text = quoted(text)
             ),
-            Self::ClockNotSet(text) => format!(
-                "the clock is not set, so {} is unknown; use a length like 12h",
-                quoted(text)
+            Self::ClockNotSet(text) => say!(
+                "the clock is not set, so {text} is unknown; use a length like 12h",
+                text = quoted(text)
             ),
             Self::NotBegun(text) => {
-                format!("{} has not begun yet; use an earlier span", quoted(text))
+                say!(
+                    "{text} has not begun yet; use an earlier span",
+                    text = quoted(text)
+                )
             }
             Self::EndsBeforeItBegins(text) => {
-                format!("{} ends before it begins; swap its ends", quoted(text))
+                say!(
+                    "{text} ends before it begins; swap its ends",
+                    text = quoted(text)
+                )
             }
             Self::NotAnOutput { id, title } => {
-                format!(
-                    "{title} is only read, so nobody changes it; `pinward history {id}` shows its values"
+                say!(
+                    "{title} is only read, so nobody changes it; `pinward history {id}` shows its values",
+                    title,
+                    id
                 )
             }
             Self::Incomplete(fault) => fault.to_string(),

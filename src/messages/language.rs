@@ -33,24 +33,28 @@ impl Words for Impossible<'_> {
                 say!("That may mean many devices. Name them, or say \"all\" with no other words.")
             }
             Self::ReadOnly(device) => {
-                let kind = device.kind.name;
-                let article = if kind.starts_with(['a', 'e', 'i', 'o', 'u']) {
-                    "an"
+                let (kind, device) = (device.kind.name, device.title());
+                if kind.starts_with(['a', 'e', 'i', 'o', 'u']) {
+                    say!(
+                        "{device} is an {kind}: it can be read, not set.",
+                        device,
+                        kind
+                    )
                 } else {
-                    "a"
-                };
-                format!(
-                    "{} is {article} {kind}: it can be read, not set.",
-                    device.title()
-                )
+                    say!(
+                        "{device} is a {kind}: it can be read, not set.",
+                        device,
+                        kind
+                    )
+                }
             }
             Self::NoSuchDevice { name, outputs } => {
                 let known = if outputs.is_empty() {
-                    "The config declares no outputs.".into()
+                    say!("The config declares no outputs.")
                 } else {
                     say!("I can switch {outputs}.", outputs = all_of(&names(outputs)))
                 };
-                format!("I know no device called {}. {known}", quoted(name))
+                say!("I know no device called {name}. ", name = quoted(name)) + &known
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What Pinward says by mail alone: subjects, and why a mail was not read.
 
-use super::Words;
+use super::{Words, for_household, say};
 use crate::base::text::{quoted, shorten};
 
 /// Why a mail from a proven sender cannot be acted on.
@@ -26,23 +26,27 @@ pub enum MailProblem {
 impl MailProblem {
     /// The answer that the sender gets.
     pub fn answer(&self) -> String {
-        format!("Your mail was not read: {}.", self.words())
+        let _locale = for_household();
+        say!("Your mail was not read: {reason}.", reason = self.words())
     }
 }
 
 impl Words for MailProblem {
     fn words(&self) -> String {
         match self {
-            Self::TooLarge => "it is too large; send it without attachments".into(),
-            Self::NestedTooDeeply => "its parts are nested too deeply".into(),
-            Self::Encrypted => "it is encrypted".into(),
-            Self::Damaged => "it is damaged".into(),
-            Self::TextUnreadable => "its text is too long or damaged".into(),
-            Self::UnknownCharset(name) => format!("it is in {}; send it as UTF-8", quoted(name)),
-            Self::NoOwnWords => "it has no words of your own; write them at the top".into(),
+            Self::TooLarge => say!("it is too large; send it without attachments"),
+            Self::NestedTooDeeply => say!("its parts are nested too deeply"),
+            Self::Encrypted => say!("it is encrypted"),
+            Self::Damaged => say!("it is damaged"),
+            Self::TextUnreadable => say!("its text is too long or damaged"),
+            Self::UnknownCharset(name) => {
+                say!("it is in {name}; send it as UTF-8", name = quoted(name))
+            }
+            Self::NoOwnWords => say!("it has no words of your own; write them at the top"),
             Self::TooMany { limit } => {
-                format!(
-                    "more than {limit} in an hour looks like a loop, so only stops are taken for now"
+                say!(
+                    "more than {limit} in an hour looks like a loop, so only stops are taken for now",
+                    limit
                 )
             }
         }

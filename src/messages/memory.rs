@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{ToJson, Words};
+use super::{ToJson, Words, locale, say, titled};
 use crate::base::text::{one_line, quoted, shorten};
 use crate::memory::Note;
 use crate::store::Fact;
@@ -27,13 +27,13 @@ pub struct NoteChanged {
 
 impl NoteChanged {
     pub fn without_text(&self) -> String {
-        let done = match self.change {
-            NoteChange::Saved => "saved",
-            NoteChange::Forgotten => "forgotten",
-            NoteChange::Archived => "archived",
-            NoteChange::Unarchived => "taken out of the archive",
-        };
-        format!("Note {} {done}", self.note.id)
+        let id = self.note.id;
+        match self.change {
+            NoteChange::Saved => say!("Note {id} saved", id),
+            NoteChange::Forgotten => say!("Note {id} forgotten", id),
+            NoteChange::Archived => say!("Note {id} archived", id),
+            NoteChange::Unarchived => say!("Note {id} taken out of the archive", id),
+        }
     }
 
     /// For a reply, which is kept for a time, and so must not hold what was to be forgotten.
@@ -41,17 +41,23 @@ impl NoteChanged {
         if self.change == NoteChange::Forgotten {
             return self.without_text();
         }
-        format!(
-            "{}: {}",
-            self.without_text(),
-            one_line(&shorten(&self.note.text, 200))
-        )
+        self.with_text(&shorten(&self.note.text, 200))
+    }
+
+    /// When a note is forgotten, the store cuts it from saved replies. It knows the English receipt, and `[ID] TEXT` in any
+    /// language, so a translated receipt has that.
+    fn with_text(&self, text: &str) -> String {
+        let text = one_line(text);
+        if self.change == NoteChange::Saved && locale::active().is_some() {
+            return titled(&say!("Note saved"), &format!("[{}] {text}", self.note.id));
+        }
+        titled(&self.without_text(), &text)
     }
 }
 
 impl Words for NoteChanged {
     fn words(&self) -> String {
-        format!("{}: {}", self.without_text(), one_line(&self.note.text))
+        self.with_text(&self.note.text)
     }
 }
 
@@ -62,17 +68,21 @@ impl ToJson for NoteChanged {
 }
 
 pub fn no_note_matches() -> String {
-    "No note matches.".into()
+    say!("No note matches.")
 }
 
 /// A note that is shown in answer to a question, where no capable model can put it into words.
 pub fn note_as_answer(note: &Note) -> String {
-    format!("Note {}: {}", note.id, one_line(&note.text))
+    say!(
+        "Note {id}: {text}",
+        id = note.id,
+        text = one_line(&note.text)
+    )
 }
 
 /// As [`note_as_answer`].
 pub fn fact_as_answer(fact: &Fact) -> String {
-    format!("Pinned: {}", fact.words())
+    say!("Pinned: {fact}", fact = fact.words())
 }
 
 impl Words for Fact {
@@ -95,8 +105,12 @@ pub struct FactChanged {
 
 impl Words for FactChanged {
     fn words(&self) -> String {
-        let done = if self.is_pinned { "pinned" } else { "unpinned" };
-        format!("Fact {} {done}: {}", self.fact.id, self.fact.text)
+        let (id, text) = (self.fact.id, &self.fact.text);
+        if self.is_pinned {
+            say!("Fact {id} pinned: {text}", id, text)
+        } else {
+            say!("Fact {id} unpinned: {text}", id, text)
+        }
     }
 }
 
@@ -112,7 +126,7 @@ pub struct FactList(pub Vec<Fact>);
 impl Words for FactList {
     fn words(&self) -> String {
         if self.0.is_empty() {
-            return "No fact is pinned.".into();
+            return say!("No fact is pinned.");
         }
         self.0
             .iter()
@@ -129,5 +143,8 @@ impl ToJson for FactList {
 }
 
 pub fn no_such_fact(id: &str) -> String {
-    format!("{} is not a pinned fact's id; /pins shows them", quoted(id))
+    say!(
+        "{id} is not a pinned fact's id; /pins shows them",
+        id = quoted(id)
+    )
 }

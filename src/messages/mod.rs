@@ -2,10 +2,13 @@
 //!
 //! The layers below return typed values, and hold no sentences for these readers. Each file here words the values of one
 //! subject. What only an administrator reads, like a mistake in the config, is worded where it arises.
+//!
+//! Each sentence is made with `say!`, in the language that `locale` has for the thread. `catalogues/` has the translations.
 
 pub mod access;
 pub mod approvals;
 mod automation_events;
+mod catalogue;
 #[cfg(feature = "chat")]
 #[cfg_attr(
     not(feature = "full"),
@@ -18,11 +21,13 @@ pub mod devices;
 pub mod events;
 pub mod history;
 mod language;
+mod locale;
 #[cfg(feature = "email")]
 pub mod mail;
 pub mod memory;
 mod notes;
 pub mod outputs;
+mod phrases;
 pub mod pins;
 pub mod providers;
 #[cfg(feature = "push")]
@@ -34,10 +39,18 @@ mod rules;
 pub mod safety;
 mod say;
 mod schedules;
+mod stored;
+mod template;
 
 use serde_json::Value as Json;
 
-use say::{all_of, one_of, say};
+pub use catalogue::Catalogue;
+use locale::for_household;
+pub use locale::{Bilingual, Locale, in_english};
+use phrases::{
+    all_of, and_also, clauses, date, each_and, each_or, listed, one_of, show, suggest, titled,
+};
+use say::{say, sentence, translated};
 
 /// A value that can be told to a person.
 pub trait Words {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{ToJson, Words};
+use super::{ToJson, Words, say};
 use crate::base::text::quoted;
 use crate::memory::{ImportError, MemoryUsage};
 use crate::store::{NoteRefusal, StoreError};
@@ -10,35 +10,47 @@ use crate::store::{NoteRefusal, StoreError};
 impl Words for NoteRefusal {
     fn words(&self) -> String {
         match self {
-            Self::EmptyNote => "the note is empty; give the text to keep".into(),
+            Self::EmptyNote => say!("the note is empty; give the text to keep"),
             Self::NoteTooLong { bytes, limit } => {
-                format!("the note has {bytes} bytes, and the limit is {limit}; split it up")
+                say!(
+                    "the note has {bytes} bytes, and the limit is {limit}; split it up",
+                    bytes,
+                    limit
+                )
             }
             Self::MissingScope => {
-                "a conversation entry needs a scope; give the conversation that it belongs to"
-                    .into()
+                say!("a conversation entry needs a scope; give the conversation that it belongs to")
             }
-            Self::BadCategory(name) => format!(
-                "{} cannot be a category; use up to 40 letters, digits, - and _",
-                quoted(name)
+            Self::BadCategory(name) => say!(
+                "{name} cannot be a category; use up to 40 letters, digits, - and _",
+                name = quoted(name)
             ),
             Self::NoSuchNote(id) => {
-                format!("there is no note {id}; `pinward memory list` shows the ids")
+                say!(
+                    "there is no note {id}; `pinward memory list` shows the ids",
+                    id
+                )
             }
             Self::NotYourNote(id) => {
-                format!("note {id} is someone else's; ask the owner to forget it")
+                say!(
+                    "note {id} is someone else's; ask the owner to forget it",
+                    id
+                )
             }
-            Self::NotesFull { limit } => format!(
-                "the limit of {limit} notes is reached; forget some, or raise memory.max_notes"
+            Self::NotesFull { limit } => say!(
+                "the limit of {limit} notes is reached; forget some, or raise memory.max_notes",
+                limit
             ),
             Self::NotesOff => {
-                "no notes are kept, as memory.backend is \"none\"; set it to \"sqlite\"".into()
+                say!("no notes are kept, as memory.backend is \"none\"; set it to \"sqlite\"")
             }
-            Self::EmptyFact => "the fact is empty; give the text to pin".into(),
-            Self::FactsFull { bytes, limit } => format!(
-                "the pinned facts would have {bytes} bytes, and the limit is {limit}; unpin one, or save this as a note"
+            Self::EmptyFact => say!("the fact is empty; give the text to pin"),
+            Self::FactsFull { bytes, limit } => say!(
+                "the pinned facts would have {bytes} bytes, and the limit is {limit}; unpin one, or save this as a note",
+                bytes,
+                limit
             ),
-            Self::NoSuchFact(id) => format!("there is no pinned fact {id}; /pins shows the ids"),
+            Self::NoSuchFact(id) => say!("there is no pinned fact {id}; /pins shows the ids", id),
         }
     }
 }
@@ -56,10 +68,10 @@ impl Words for ImportError {
     fn words(&self) -> String {
         let mut text = self.cause.words();
         if let Some(line) = self.line {
-            text = format!("line {line}: {text}");
+            text = say!("line {line}: {text}", line, text);
         }
         if let Some(added) = self.added {
-            text = format!("{added} were added, and then {text}");
+            text = say!("{added} were added, and then {text}", added, text);
         }
         text
     }

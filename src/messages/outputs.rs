@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use super::Words;
 use super::devices::{
     describe_grant, describe_level, describe_reading, describe_setting, explanation,
 };
+use super::phrases::joined;
+pub use super::phrases::titled;
+use super::{Words, and_also, each_and, say, show};
 use crate::automation::schedules::ScheduleError;
-use crate::base::duration::show;
 use crate::base::text::quoted;
 use crate::devices::{
     BadValue, BarringRule, Device, DeviceKind, Grant, GuardStatus, Reading, Refusal, Setting,
@@ -73,59 +74,66 @@ impl Words for OutputProblem {
     fn words(&self) -> String {
         match self {
             Self::BadValue(problem) => problem.words(),
-            Self::OnlyRead(kind) => format!("this {} is only read; name an output", kind.name),
-            Self::NothingToHold(kind) => format!(
-                "a {} runs nothing, so it has no holds; hold the output instead",
-                kind.name
+            Self::OnlyRead(kind) => {
+                say!("this {kind} is only read; name an output", kind = kind.name)
+            }
+            Self::NothingToHold(kind) => say!(
+                "a {kind} runs nothing, so it has no holds; hold the output instead",
+                kind = kind.name
             ),
-            Self::StateUnknown => "its state is unknown; say on or off".into(),
-            Self::HoldNeedsEnd => "a hold needs an end; give it a time, like 3d".into(),
+            Self::StateUnknown => say!("its state is unknown; say on or off"),
+            Self::HoldNeedsEnd => say!("a hold needs an end; give it a time, like 3d"),
 
-            Self::ReleaseTakesNoTime => "a hold is released at once; leave out the time".into(),
-            Self::OnlyAPersonReleases => "only a person ends a hold".into(),
+            Self::ReleaseTakesNoTime => say!("a hold is released at once; leave out the time"),
+            Self::OnlyAPersonReleases => say!("only a person ends a hold"),
             Self::Refused {
                 refusal,
                 held,
                 unsaved,
             } => {
-                let held = held.map(|left| format!(". It is held for {} all the same", show(left)));
-                format!(
-                    "{}{}{}",
-                    refusal.words(),
-                    held.unwrap_or_default(),
-                    but(unsaved.as_ref())
-                )
+                let mut text = refusal.words();
+                if let Some(left) = held {
+                    text = say!(
+                        "{text}. It is held for {time} all the same",
+                        text,
+                        time = show(*left)
+                    );
+                }
+                but(text, unsaved.as_ref())
             }
             Self::KeptSafeBy(rule) => {
-                format!(
-                    "rule {} ({}) keeps it in its safe state; see `pinward rule list`",
-                    rule.id, rule.text
+                say!(
+                    "rule {id} ({text}) keeps it in its safe state; see `pinward rule list`",
+                    id = rule.id,
+                    text = rule.text
                 )
             }
             Self::HeldSinceQuestion => {
-                "since the question, it has been held; ask again to end that".into()
+                say!("since the question, it has been held; ask again to end that")
             }
             Self::RuleSinceQuestion(id) => {
-                format!(
-                    "since the question, rule {id} keeps it in its safe state; ask again to override that"
+                say!(
+                    "since the question, rule {id} keeps it in its safe state; ask again to override that",
+                    id
                 )
             }
             Self::UnusablePin(problem) | Self::PinRefused(problem) => problem.words(),
-            Self::NotALevel(value) => format!(
-                "{} is not a value for a pin; use high or low",
-                quoted(value)
+            Self::NotALevel(value) => say!(
+                "{value} is not a value for a pin; use high or low",
+                value = quoted(value)
             ),
             Self::SketchTooLong => {
-                "the sketch is over 16 KiB; save it, and use `pinward flash NAME FILE`".into()
+                say!("the sketch is over 16 KiB; save it, and use `pinward flash NAME FILE`")
             }
         }
     }
 }
 
-fn but(unsaved: Option<&SaveError>) -> String {
-    unsaved
-        .map(|problem| format!(". But {}", problem.words()))
-        .unwrap_or_default()
+fn but(text: String, unsaved: Option<&SaveError>) -> String {
+    match unsaved {
+        Some(problem) => say!("{text}. But {problem}", text, problem = problem.words()),
+        None => text,
+    }
 }
 
 /// What an order passes: rules that want something else, a hold, or a failed `expect`.
@@ -149,24 +157,23 @@ fn effects(passing: Option<Passing>) -> Vec<String> {
     };
     if !rules.is_empty() {
         let names: Vec<String> = rules.iter().map(Words::words).collect();
-        let (names, span) = (names.join(" and "), show(span));
-        effects.push(format!(
-            "this overrides {names} for {span}, or until the rules want something else"
+        let (names, span) = (each_and(&names), show(span));
+        effects.push(say!(
+            "this overrides {names} for {span}, or until the rules want something else",
+            names,
+            span
         ));
     }
-    effects.extend(
-        guarding
-            .held
-            .map(|left| format!("this ends its hold, which had {} left", show(left))),
-    );
+    effects.extend(guarding.held.map(|left| {
+        say!(
+            "this ends its hold, which had {left} left",
+            left = show(left)
+        )
+    }));
     if guarding.tripped {
-        effects.push("this gives it another try at its expect".into());
+        effects.push(say!("this gives it another try at its expect"));
     }
     effects
-}
-
-pub fn titled(title: &str, text: &str) -> String {
-    format!("{title}: {text}")
 }
 
 pub fn titled_reading(device: &Device, reading: &Reading) -> String {
@@ -187,13 +194,13 @@ pub fn table_of_readings(rows: &[(&Device, &Reading)]) -> String {
             device.id,
             describe_reading(device, reading)
         ));
-        lines.extend(
-            reading
-                .guarding
-                .guards
-                .iter()
-                .map(|guard| format!("{:width$}    guard: {}", "", guard.words())),
-        );
+        lines.extend(reading.guarding.guards.iter().map(|guard| {
+            format!(
+                "{:width$}    {}",
+                "",
+                say!("guard: {guard}", guard = guard.words())
+            )
+        }));
     }
     lines.join("\n")
 }
@@ -201,26 +208,34 @@ pub fn table_of_readings(rows: &[(&Device, &Reading)]) -> String {
 pub fn granted(
     device: &Device,
     grant: Grant,
-    unsaved: Option<SaveError>,
+    unsaved: Option<&SaveError>,
     passing: Option<Passing>,
 ) -> String {
-    let mut text = titled(&device.title(), &describe_grant(device, grant)) + &but(unsaved.as_ref());
-    text.extend(effects(passing).iter().map(|effect| format!("; {effect}")));
-    text
+    let text = but(
+        titled(&device.title(), &describe_grant(device, grant)),
+        unsaved,
+    );
+    effects(passing)
+        .iter()
+        .fold(text, |text, effect| and_also(&text, effect))
 }
 
 pub fn released(device: &Device, was_held: bool, reading: &Reading) -> String {
     let is_safe = device.kind.is_output() && reading.value == Some(device.value_at(device.safe));
     let state = match reading.remaining.filter(|_| is_safe) {
-        Some(left) => format!(
-            "{} until its paused run goes on, in {}",
-            describe_level(device, device.safe),
-            show(left)
+        Some(left) => say!(
+            "{state} until its paused run goes on, in {left}",
+            state = describe_level(device, device.safe),
+            left = show(left)
         ),
         None => describe_reading(device, reading),
     };
-    let outcome = if was_held { "released" } else { "was not held" };
-    format!("{}: {outcome}; it is {state}", device.title())
+    let outcome = if was_held {
+        say!("released; it is {state}", state)
+    } else {
+        say!("was not held; it is {state}", state)
+    };
+    titled(&device.title(), &outcome)
 }
 
 /// The line above the question, for a refusal that a person can pass.
@@ -236,44 +251,54 @@ pub fn proposed_setting(
 ) -> String {
     let mut change = describe_setting(device, setting);
     if let Some(length) = length.filter(|_| setting != Setting::Press) {
-        change += &format!(" for {}", show(length));
+        change = say!("{state} for {time}", state = change, time = show(length));
     }
     let effects = effects(passing);
     if !effects.is_empty() {
-        change += &format!(" ({})", effects.join("; "));
+        change += &format!(" ({})", joined(&effects, &and_also));
     }
     titled(&device.title(), &change)
 }
 
 pub fn proposed_hold(device: &Device, length: Duration) -> String {
-    format!(
-        "{}: {}, and held for {}",
-        device.title(),
-        device
+    say!(
+        "{device}: {state}, and held for {time}",
+        device = device.title(),
+        state = device
             .safe_setting()
             .map(|safe| describe_setting(device, safe))
             .unwrap_or_default(),
-        show(length)
+        time = show(length)
     )
 }
 
 pub fn not_held(device: &str, problem: &ScheduleError) -> String {
-    format!("{device} was not held: {}", problem.words())
+    say!(
+        "{device} was not held: {problem}",
+        device,
+        problem = problem.words()
+    )
 }
 
 pub fn proposed_release(device: &Device) -> String {
-    titled(&device.title(), "an end to its hold")
+    titled(&device.title(), &say!("an end to its hold"))
 }
 
 /// For a climate that has been set with no daemon running.
-pub const NEEDS_THE_DAEMON: &str = "; only the daemon keeps a setpoint, so start `pinward daemon`";
+pub fn needs_the_daemon(receipt: &str) -> String {
+    say!(
+        "{receipt}; only the daemon keeps a setpoint, so start `pinward daemon`",
+        receipt
+    )
+}
 
 /// For an output that a climate runs, after somebody has switched it off.
-pub fn left_off_by(owner: &Device, span: Duration) -> String {
-    format!(
-        "; {0} may switch it on again in {1}, unless you set {0} off",
-        owner.id,
-        show(span)
+pub fn left_off_by(receipt: &str, owner: &Device, span: Duration) -> String {
+    say!(
+        "{receipt}; {owner} may switch it on again in {time}, unless you set {owner} off",
+        receipt,
+        owner = owner.id,
+        time = show(span)
     )
 }
 

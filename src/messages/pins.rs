@@ -3,23 +3,23 @@
 use serde_json::{Value as Json, json};
 
 use super::approvals::listing;
-use super::{ToJson, Words};
+use super::{ToJson, Words, clauses, say, titled};
 use crate::base::text::json_number;
 
 pub fn title(pin: &str) -> String {
-    format!("Pin {pin}")
+    say!("Pin {pin}", pin)
 }
 
-fn level(high: bool) -> &'static str {
-    if high { "high" } else { "low" }
+fn level(high: bool) -> String {
+    if high { say!("high") } else { say!("low") }
 }
 
 pub fn at_level(pin: &str, high: bool) -> String {
-    format!("{}: {}", title(pin), level(high))
+    titled(&title(pin), &level(high))
 }
 
 pub fn unreadable(pin: &str, problem: &dyn Words) -> String {
-    format!("{}: {}", title(pin), problem.words())
+    titled(&title(pin), &problem.words())
 }
 
 /// What a pin gives: a level, a voltage or both.
@@ -31,9 +31,9 @@ pub struct RawPinReading {
 
 impl Words for RawPinReading {
     fn words(&self) -> String {
-        let mut facts = Vec::from_iter(self.high.map(|high| level(high).to_string()));
+        let mut facts = Vec::from_iter(self.high.map(level));
         facts.extend(self.volts.map(|volts| format!("{volts} V")));
-        format!("{}: {}", title(&self.pin), facts.join(", "))
+        titled(&title(&self.pin), &clauses(&facts))
     }
 }
 
@@ -49,14 +49,16 @@ impl ToJson for RawPinReading {
 
 /// `remedy` says how Pinward's firmware gets back onto that board.
 fn warning(board: &str, remedy: &str) -> String {
-    format!(
-        "It replaces Pinward's firmware, so the devices on {board} have no limits and no emergency stop; to restore \
-         that, {remedy}"
+    say!(
+        "It replaces Pinward's firmware, so the devices on {board} have no limits and no emergency stop; to \
+                 restore that, {remedy}",
+        board,
+        remedy
     )
 }
 
 pub fn uploading(board: &str) -> String {
-    format!("{board}: uploading a sketch")
+    say!("{board}: uploading a sketch", board)
 }
 
 pub fn question_with_sketch(question: &str, board: &str, remedy: &str, sketch: &str) -> String {
@@ -64,8 +66,9 @@ pub fn question_with_sketch(question: &str, board: &str, remedy: &str, sketch: &
 }
 
 pub fn uploaded(board: &str, remedy: &str) -> String {
-    format!(
-        "{board}: the sketch is uploaded and verified. {}",
-        warning(board, remedy)
+    say!(
+        "{board}: the sketch is uploaded and verified. {warning}",
+        board,
+        warning = warning(board, remedy)
     )
 }

@@ -1,11 +1,15 @@
 //! A rule in plain words, with all that its text leaves unsaid: its dead band, its repeats and how it ends.
 
+use std::time::Duration;
+
 use super::devices::{describe_level, describe_setting, describe_value};
+use super::phrases::{MONTHS, WEEKDAYS};
+use super::say::filled;
+use super::{each_and, each_or, say, sentence, show, stored, translated};
 use crate::automation::rules::{BETWEEN_QUESTIONS, Rule, RuleAction, SetAction};
-use crate::base::calendar::WEEKDAYS;
-use crate::base::duration::show;
 use crate::devices::condition::{
-    Comparison, Condition, Dates, DeadBand, Fact, MONTHS, MonthDay, Period, Question, Threshold,
+    Comparison, Condition, Dates, Daytime, DeadBand, Fact, MonthDay, Period, Question, Relation,
+    Threshold,
 };
 use crate::devices::formula::Formula;
 use crate::devices::{Device, Devices, Setting, Value};
@@ -13,17 +17,31 @@ use crate::devices::{Device, Devices, Setting, Value};
 /// The rule in whole sentences. `devices` are those that it was parsed with.
 pub fn read_back(rule: &Rule, devices: &Devices) -> String {
     let keeps_a_level = kept_levels(&rule.then).next().is_some();
-    let opening = if keeps_a_level { "While" } else { "When" };
-    let mut text = format!(
-        "{opening} {}: {}.",
-        condition(&rule.when, devices),
-        actions(&rule.then, devices)
-    );
+    let (when, then) = (condition(&rule.when, devices), actions(&rule.then, devices));
+    let mut text = if keeps_a_level {
+        say!(
+            "While {condition}: {actions}.",
+            condition = when,
+            actions = then
+        )
+    } else {
+        say!(
+            "When {condition}: {actions}.",
+            condition = when,
+            actions = then
+        )
+    };
     if let Some(unless) = &rule.unless {
-        text += &format!(" Never while {}.", condition(unless, devices));
+        text += &say!(
+            " Never while {condition}.",
+            condition = condition(unless, devices)
+        );
     }
     if !rule.otherwise.is_empty() {
-        text += &format!(" Otherwise: {}.", actions(&rule.otherwise, devices));
+        text += &say!(
+            " Otherwise: {actions}.",
+            actions = actions(&rule.otherwise, devices)
+        );
     }
     for change in kept_levels(&rule.then) {
         let is_set_by_else =
@@ -33,7 +51,11 @@ pub fn read_back(rule: &Rule, devices: &Devices) -> String {
             && !is_set_by_else
         {
             let safe = describe_level(device, device.safe);
-            text += &format!(" Afterwards {} goes back to {safe}.", device.title());
+            text += &say!(
+                " Afterwards {device} goes back to {safe}.",
+                device = device.title(),
+                safe
+            );
         }
     }
     text += &repeats(rule);
@@ -43,9 +65,9 @@ pub fn read_back(rule: &Rule, devices: &Devices) -> String {
         .filter_map(|output| Some(devices.get(*output)?.title()))
         .collect();
     if !bound.is_empty() {
-        text += &format!(
-            " This binds everyone: {} then needs an override.",
-            bound.join(" or ")
+        text += &say!(
+            " This binds everyone: {outputs} then needs an override.",
+            outputs = each_or(&bound)
         );
     }
     let mut mentioned = Vec::new();
@@ -55,7 +77,10 @@ pub fn read_back(rule: &Rule, devices: &Devices) -> String {
     {
         if device.confirm && !mentioned.contains(&device.index) {
             mentioned.push(device.index);
-            text += &format!(" {} is switched without asking again.", device.title());
+            text += &say!(
+                " {device} is switched without asking again.",
+                device = device.title()
+            );
         }
     }
     text
@@ -72,13 +97,19 @@ fn kept_levels(actions: &[RuleAction]) -> impl Iterator<Item = &SetAction> {
 /// The sentence on how often the rule fires, with a space before it. It is empty if nothing limits that.
 fn repeats(rule: &Rule) -> String {
     match (rule.cooldown, rule.repeats_after()) {
-        (Some(_), Some(span)) => format!(
-            " At most once every {}, and again after that if it still holds.",
-            show(span)
+        (Some(_), Some(span)) => say!(
+            " At most once every {span}, and again after that if it still holds.",
+            span = show(span)
         ),
-        (Some(span), None) => format!(" At most once every {}.", show(span)),
-        (None, Some(span)) => format!(" Again every {} while it still holds.", show(span)),
-        (None, None) if rule.asks() => format!(" At most once every {}.", show(BETWEEN_QUESTIONS)),
+        (Some(span), None) => say!(" At most once every {span}.", span = show(span)),
+        (None, Some(span)) => say!(
+            " Again every {span} while it still holds.",
+            span = show(span)
+        ),
+        (None, None) if rule.asks() => say!(
+            " At most once every {span}.",
+            span = show(BETWEEN_QUESTIONS)
+        ),
         (None, None) => String::new(),
     }
 }
@@ -88,41 +119,51 @@ fn condition(whole: &Condition, devices: &Devices) -> String {
         Condition::All(_) | Condition::Any(_) => format!("({})", condition(inner, devices)),
         _ => condition(inner, devices),
     };
-    let joined =
-        |parts: &[Condition], joint: &str| parts.iter().map(part).collect::<Vec<_>>().join(joint);
-    let state = |index: &usize, verb: &str, value: &Value| match devices.get(*index) {
-        Some(device) => format!(
-            "{} {verb} {}",
-            device.title(),
-            describe_value(device, *value)
+    let each = |parts: &[Condition]| parts.iter().map(part).collect::<Vec<_>>();
+    let state = |index: &usize, value: &Value, sentence: &str| match devices.get(*index) {
+        Some(device) => filled(
+            sentence,
+            &[&device.title(), &describe_value(device, *value)],
         ),
         None => String::new(),
     };
     match whole {
         Condition::Threshold(threshold) => comparison(threshold, devices),
-        Condition::Due(threshold) => format!(
-            "{} by the forecast (with no forecast, it is not)",
-            comparison(threshold, devices)
+        Condition::Due(threshold) => say!(
+            "{condition} by the forecast (with no forecast, it is not)",
+            condition = comparison(threshold, devices)
         ),
         Condition::Compares(comparison) => formulas(comparison, devices),
-        Condition::Was(asked) => question(asked, "has", devices),
-        Condition::On(days) => format!("it is {}", dates(days)),
-        Condition::Is(device, value) => state(device, "is", value),
+        Condition::Was(asked) => question(asked, true, devices),
+        Condition::On(days) => say!("it is {days}", days = dates(days)),
+        Condition::Is(device, value) => state(device, value, sentence!("{device} is {state}")),
         Condition::Turns(inner) => match &**inner {
-            Condition::Is(device, value) => state(device, "turns", value),
+            Condition::Is(device, value) => {
+                state(device, value, sentence!("{device} turns {state}"))
+            }
             other => condition(other, devices),
         },
         Condition::Not(inner) => match &**inner {
-            Condition::Is(device, value) => state(device, "is not", value),
-            Condition::Was(asked) => question(asked, "has not", devices),
-            Condition::On(days) => format!("it is not {}", dates(days)),
-            other => format!("it is not so that {}", part(other)),
+            Condition::Is(device, value) => {
+                state(device, value, sentence!("{device} is not {state}"))
+            }
+            Condition::Was(asked) => question(asked, false, devices),
+            Condition::On(days) => say!("it is not {days}", days = dates(days)),
+            other => say!("it is not so that {condition}", condition = part(other)),
         },
-        Condition::Within(window) => format!("the time is between {} and {}", window.0, window.1),
-        Condition::At(time) => format!("the time reaches {time}"),
-        Condition::Lasts(inner, span) => format!("{} for {}", part(inner), show(*span)),
-        Condition::All(parts) => joined(parts, " and "),
-        Condition::Any(parts) => joined(parts, " or "),
+        Condition::Within(window) => say!(
+            "the time is between {from} and {to}",
+            from = daytime(window.0),
+            to = daytime(window.1)
+        ),
+        Condition::At(time) => say!("the time reaches {time}", time = daytime(*time)),
+        Condition::Lasts(inner, span) => say!(
+            "{condition} for {span}",
+            condition = part(inner),
+            span = show(*span)
+        ),
+        Condition::All(parts) => each_and(&each(parts)),
+        Condition::Any(parts) => each_or(&each(parts)),
     }
 }
 
@@ -131,16 +172,45 @@ fn comparison(threshold: &Threshold, devices: &Devices) -> String {
         return String::new();
     };
     let number = |number| describe_value(device, Value::Number(number));
-    let relation = threshold.relation().name();
-    let mut text = format!(
-        "{} is {relation} {}",
-        device.title(),
-        number(threshold.limit)
+    let text = compared(
+        &device.title(),
+        threshold.relation(),
+        &number(threshold.limit),
     );
-    if threshold.release != threshold.limit {
-        text += &format!(" (until it is back at {})", number(threshold.release));
+    if threshold.release == threshold.limit {
+        return text;
     }
-    text
+    say!(
+        "{text} (until it is back at {value})",
+        text,
+        value = number(threshold.release)
+    )
+}
+
+fn compared(value: &str, relation: Relation, limit: &str) -> String {
+    match (relation.below, relation.or_equal) {
+        (true, false) => say!("{value} is below {limit}", value, limit),
+        (true, true) => say!("{value} is at most {limit}", value, limit),
+        (false, false) => say!("{value} is above {limit}", value, limit),
+        (false, true) => say!("{value} is at least {limit}", value, limit),
+    }
+}
+
+/// Like `06:00` or `30m after sunset`.
+fn daytime(time: Daytime) -> String {
+    let (event, offset) = match time {
+        Daytime::Clock(_) => return time.to_string(),
+        Daytime::Sunrise(offset) => (say!("sunrise"), offset),
+        Daytime::Sunset(offset) => (say!("sunset"), offset),
+        Daytime::Dawn(offset) => (say!("dawn"), offset),
+        Daytime::Dusk(offset) => (say!("dusk"), offset),
+    };
+    let span = show(Duration::from_secs(u64::from(offset.unsigned_abs()) * 60));
+    match offset {
+        0 => event,
+        ..0 => say!("{span} before {event}", span, event),
+        _ => say!("{span} after {event}", span, event),
+    }
 }
 
 fn formulas(comparison: &Comparison, devices: &Devices) -> String {
@@ -148,81 +218,94 @@ fn formulas(comparison: &Comparison, devices: &Devices) -> String {
         Some(device) => device.title(),
         None => formula.text().into(),
     };
-    let back = match (&comparison.release, comparison.dead_band) {
-        (Some(release), _) => format!(" (until it is back at {})", side(release)),
-        (None, DeadBand::None) => String::new(),
-        (None, DeadBand::Point) => " (until it is back by 1%)".into(),
-        (None, DeadBand::HalfDegree) => " (until it is back by half a degree)".into(),
-        (None, DeadBand::Share) => " (until it is back by 2% of that)".into(),
-    };
-    format!(
-        "{} is {} {}{back}",
-        side(&comparison.value),
-        comparison.relation.name(),
-        side(&comparison.limit)
-    )
+    let text = compared(
+        &side(&comparison.value),
+        comparison.relation,
+        &side(&comparison.limit),
+    );
+    match (&comparison.release, comparison.dead_band) {
+        (Some(release), _) => say!(
+            "{text} (until it is back at {value})",
+            text,
+            value = side(release)
+        ),
+        (None, DeadBand::None) => text,
+        (None, DeadBand::Point) => say!("{text} (until it is back by 1%)", text),
+        (None, DeadBand::HalfDegree) => say!("{text} (until it is back by half a degree)", text),
+        (None, DeadBand::Share) => say!("{text} (until it is back by 2% of that)", text),
+    }
 }
 
-/// `verb` is "has" or "has not".
-fn question(question: &Question, verb: &str, devices: &Devices) -> String {
+/// Without `is_so`, it is denied.
+fn question(question: &Question, is_so: bool, devices: &Devices) -> String {
     let Some(device) = devices.get(question.device) else {
         return String::new();
     };
     let fact = match question.fact {
-        Fact::Active if device.kind.is_percent() => "on".into(),
+        Fact::Active if device.kind.is_percent() => say!("on"),
         Fact::Active => describe_value(device, Value::On),
         Fact::Is(value) => describe_value(device, value),
         Fact::Beyond(relation, limit) => {
             let limit = describe_value(device, Value::Number(limit));
-            format!("{} {limit}", relation.name())
+            stored::state(&format!("{} {limit}", relation.name()))
         }
     };
     let period = match question.period {
-        Period::Today => "today".into(),
-        Period::Within(span) => format!("in the last {}", show(span)),
+        Period::Today => say!("today"),
+        Period::Within(span) => say!("in the last {span}", span = show(span)),
     };
-    let remark = if question.skips_present {
-        " (not counting now)"
+    let device = device.title();
+    let text = if is_so {
+        say!("{device} has been {fact} {period}", device, fact, period)
     } else {
-        ""
+        say!(
+            "{device} has not been {fact} {period}",
+            device,
+            fact,
+            period
+        )
     };
-    format!("{} {verb} been {fact} {period}{remark}", device.title())
+    if question.skips_present {
+        say!("{text} (not counting now)", text)
+    } else {
+        text
+    }
 }
 
 /// Completes "it is ...".
 fn dates(dates: &Dates) -> String {
-    let month = |date: MonthDay| MONTHS.get(usize::from(date.month) - 1).unwrap_or(&"");
-    let day = |date: MonthDay| format!("{} {}", date.day, month(date));
+    let month = |date: MonthDay| translated(MONTHS.get(usize::from(date.month) - 1).unwrap_or(&""));
+    let day = |date: MonthDay| say!("{day} {month}", day = date.day, month = month(date));
     let mut parts = Vec::<String>::new();
     match dates {
-        _ if *dates == Dates::MONDAY_TO_FRIDAY => return "Monday to Friday".into(),
-        _ if *dates == Dates::ODD_DAYS => return "an odd day of the month".into(),
-        _ if *dates == Dates::EVEN_DAYS => return "an even day of the month".into(),
+        _ if *dates == Dates::MONDAY_TO_FRIDAY => return say!("Monday to Friday"),
+        _ if *dates == Dates::ODD_DAYS => return say!("an odd day of the month"),
+        _ if *dates == Dates::EVEN_DAYS => return say!("an even day of the month"),
         Dates::Weekdays(days) => {
             // The week is read from Monday.
             for number in (1..7).chain([0]).filter(|number| days >> number & 1 == 1) {
-                parts.extend(WEEKDAYS.get(number).map(|name| name.to_string()));
+                parts.extend(WEEKDAYS.get(number).map(|name| translated(name)));
             }
         }
         Dates::DaysOfMonth(days) => {
             for number in (1..=31).filter(|number| days >> number & 1 == 1) {
                 parts.push(number.to_string());
             }
-            return format!("day {} of the month", parts.join(" or "));
+            return say!("day {days} of the month", days = each_or(&parts));
         }
         Dates::Seasons(seasons) => {
             for &(first, last) in seasons {
                 parts.push(if first == last {
                     day(first)
                 } else if first.day == 1 && last == MonthDay::end_of(first.month) {
-                    month(first).to_string()
+                    month(first)
                 } else {
-                    format!("{} to {}", day(first), day(last))
+                    say!("{from} to {to}", from = day(first), to = day(last))
                 });
             }
         }
     }
-    parts.join(" or ")
+    each_or(&parts)
 }
 
 fn actions(actions: &[RuleAction], devices: &Devices) -> String {
@@ -231,46 +314,59 @@ fn actions(actions: &[RuleAction], devices: &Devices) -> String {
             Some(device) => output_change(change, device),
             None => String::new(),
         },
-        RuleAction::Notify(None, text) => format!("send the alert \"{text}\""),
-        RuleAction::Notify(Some(channel), text) => format!("send \"{text}\" to {channel}"),
-        RuleAction::Publish(topic, payload) => format!("publish \"{payload}\" to {topic}"),
-        RuleAction::Run(routine) => format!("run the routine {routine}"),
-        RuleAction::Ask(text) => format!("ask the agent \"{text}\", which may switch devices"),
+        RuleAction::Notify(None, text) => say!("send the alert \"{text}\"", text),
+        RuleAction::Notify(Some(channel), text) => {
+            say!("send \"{text}\" to {channel}", text, channel)
+        }
+        RuleAction::Publish(topic, payload) => {
+            say!("publish \"{payload}\" to {topic}", payload, topic)
+        }
+        RuleAction::Run(routine) => say!("run the routine {routine}", routine),
+        RuleAction::Ask(text) => say!("ask the agent \"{text}\", which may switch devices", text),
     };
-    actions.iter().map(one).collect::<Vec<_>>().join(" and ")
+    each_and(&actions.iter().map(one).collect::<Vec<_>>())
 }
 
 fn output_change(change: &SetAction, device: &Device) -> String {
-    let (title, setting) = (device.title(), describe_setting(device, change.setting));
+    let (max_on, is_percent) = (device.limits.max_on, device.kind.is_percent());
+    let (device, state) = (device.title(), describe_setting(device, change.setting));
     let level = match (change.setting, change.hold) {
         (Setting::Level(level), _) => level,
-        (Setting::Press | Setting::Toggle | Setting::Autotune, _) => {
-            return format!("{setting} {title}");
+        (Setting::Press, _) => return say!("press {device}", device),
+        (Setting::Toggle, _) => return say!("toggle {device}", device),
+        (Setting::Autotune, _) => return say!("autotune {device}", device),
+        (_, Some(length)) => return say!("hold {device} for {time}", device, time = show(length)),
+        (Setting::Stop, _) => return say!("stop {device}", device),
+        (Setting::Dose(_), _) => {
+            return say!("have {device} give {amount}", device, amount = state);
         }
-        (_, Some(length)) => return format!("hold {title} for {}", show(length)),
-        (Setting::Stop, _) => return format!("stop {title}"),
-        (Setting::Dose(_), _) => return format!("have {title} give {setting}"),
         _ if change.keeps.is_some() => {
-            return format!("bring {title} to {setting}, and keep it there");
+            return say!(
+                "bring {device} to {state}, and keep it there",
+                device,
+                state
+            );
         }
-        _ => return format!("set {title} to {setting}"),
+        _ => return say!("set {device} to {state}", device, state),
     };
-    let (verb, preposition) = match (change.keeps, device.kind.is_percent()) {
-        (Some(_), true) => ("keep", " at"),
-        (Some(_), _) => ("keep", ""),
-        (None, true) => ("set", " to"),
-        (None, _) => ("switch", ""),
+    let mut text = match (change.keeps, is_percent) {
+        (Some(_), true) => say!("keep {device} at {state}", device, state),
+        (Some(_), _) => say!("keep {device} {state}", device, state),
+        (None, true) => say!("set {device} to {state}", device, state),
+        (None, _) => say!("switch {device} {state}", device, state),
     };
-    let value = describe_level(device, level);
-    let mut text = format!("{verb} {}{preposition} {value}", device.title());
     if let Some(hold) = change.hold {
-        text += &format!(" for {}", show(hold));
+        text = say!("{action} for {time}", action = text, time = show(hold));
     }
-    if let Some(max_on) = device.limits.max_on
+    if let Some(max_on) = max_on
         && level > 0
         && change.hold.is_none_or(|hold| hold > max_on)
     {
-        text += &format!(" ({} at a time, by its max_on)", show(max_on));
+        text = say!(
+            "{action} ({time} at a time, by its max_on)",
+            action = text,
+            time = show(max_on)
+        );
     }
     text
 }

@@ -1,5 +1,7 @@
 //! The lines under a reply that belong to no one subject.
 
+use super::say;
+
 /// What was not done. Under a model's words, which may claim the opposite, a failure says that first.
 #[derive(Clone, Copy)]
 pub enum Undone {
@@ -17,41 +19,45 @@ pub enum Undone {
 
 impl Undone {
     pub fn because(self, reason: &str) -> String {
-        let opening = match self {
-            Self::Unsaid => return reason.into(),
-            Self::NotDone => "Not done",
-            Self::NoRuleAdded => "No rule was added",
-            Self::NoRuleChanged => "No rule was changed",
-            Self::NothingScheduled => "Nothing was scheduled",
-            Self::NoScheduleChanged => "No schedule was changed",
-            Self::NoteNotSaved => "The note was not saved",
-            Self::NoteNotForgotten => "The note was not forgotten",
-            Self::NotesNotSearched => "The notes were not searched",
-        };
-        format!("{opening}: {reason}")
+        match self {
+            Self::Unsaid => reason.into(),
+            Self::NotDone => say!("Not done: {reason}", reason),
+            Self::NoRuleAdded => say!("No rule was added: {reason}", reason),
+            Self::NoRuleChanged => say!("No rule was changed: {reason}", reason),
+            Self::NothingScheduled => say!("Nothing was scheduled: {reason}", reason),
+            Self::NoScheduleChanged => say!("No schedule was changed: {reason}", reason),
+            Self::NoteNotSaved => say!("The note was not saved: {reason}", reason),
+            Self::NoteNotForgotten => say!("The note was not forgotten: {reason}", reason),
+            Self::NotesNotSearched => say!("The notes were not searched: {reason}", reason),
+        }
     }
 }
 
 pub fn nothing_switched() -> String {
-    "Nothing was switched.".into()
+    say!("Nothing was switched.")
 }
 
 pub fn no_note_saved() -> String {
-    "No note was saved.".into()
+    say!("No note was saved.")
 }
 
 pub fn likely_injection(source: &str, words: &str) -> String {
-    format!("Likely prompt injection in {source}: \"{words}\"")
+    say!(
+        "Likely prompt injection in {source}: \"{words}\"",
+        source,
+        words
+    )
 }
 
 pub fn not_running() -> String {
-    "Pinward is starting or ending; ask again".into()
+    say!("Pinward is starting or ending; ask again")
 }
 
 #[cfg(feature = "delegation")]
 pub fn sub_agent_ended(name: &str, has_failed: bool) -> String {
-    format!(
-        "The sub-agent {name} {}",
-        if has_failed { "failed" } else { "answered" }
-    )
+    if has_failed {
+        say!("The sub-agent {name} failed", name)
+    } else {
+        say!("The sub-agent {name} answered", name)
+    }
 }

@@ -5,14 +5,12 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::approvals::Summary;
-use super::{ToJson, Words};
+use super::phrases::FULL_STOPS;
+use super::{ToJson, Words, and_also, listed, say, show, suggest, titled};
 use crate::automation::routines::{LARGEST_SCALE, Routine, RoutineError, RoutineView};
-use crate::base::duration::show;
-use crate::base::text::{counted, json_number, quoted, suggest};
+use crate::base::text::{json_number, quoted};
 use crate::events::{Ending, RoutineNews, RoutineState, StepFailure, StepNews, StepRef, StopCause};
 use crate::policy::untrusted;
-
-const HOW_TO_ADD: &str = "write one in the config's [routines] section";
 
 /// Every routine.
 pub struct RoutineList(pub Vec<RoutineView>);
@@ -41,26 +39,40 @@ pub enum RoutineChange {
 
 impl Words for StepRef {
     fn words(&self) -> String {
-        format!("step {} of {} ({})", self.number, self.of, self.text)
+        say!(
+            "step {number} of {of} ({text})",
+            number = self.number,
+            of = self.of,
+            text = self.text
+        )
     }
 }
 
 impl Words for StepFailure {
     fn words(&self) -> String {
         match self {
-            Self::Reported(reason) => reason.trim_end_matches('.').into(),
-            Self::Held(id) => format!("{id} is on hold; end that with `pinward release {id}`"),
+            Self::Reported(reason) => reason.trim_end_matches(FULL_STOPS).into(),
+            Self::Held(id) => say!("{id} is on hold; end that with `pinward release {id}`", id),
             Self::CutShort(id) => {
-                format!("{id} was stopped before its time; `pinward why {id}` tells by what")
+                say!(
+                    "{id} was stopped before its time; `pinward why {id}` tells by what",
+                    id
+                )
             }
-            Self::Lost(id) => format!("the state of {id} is unknown; `pinward get {id}` tells why"),
+            Self::Lost(id) => say!(
+                "the state of {id} is unknown; `pinward get {id}` tells why",
+                id
+            ),
             Self::Undecided => {
-                "a value that it needs is unknown; `pinward status` tells which".into()
+                say!("a value that it needs is unknown; `pinward status` tells which")
             }
-            Self::TimedOut(limit) => format!("it was not over within {}", show(*limit)),
-            Self::NoAnswer(limit) => format!("nobody said yes within {}", show(*limit)),
+            Self::TimedOut(limit) => say!("it was not over within {limit}", limit = show(*limit)),
+            Self::NoAnswer(limit) => say!("nobody said yes within {limit}", limit = show(*limit)),
             Self::Looping(times) => {
-                format!("it has come round {times} times; check the routine's jumps")
+                say!(
+                    "it has come round {times} times; check the routine's jumps",
+                    times
+                )
             }
         }
     }
@@ -70,49 +82,73 @@ impl Words for StepFailure {
 impl Words for StopCause {
     fn words(&self) -> String {
         match self {
-            Self::Request(conversation) => conversation,
-            Self::EmergencyStop => "the emergency stop",
-            Self::Safe => "`pinward safe`, or an order to switch everything off",
-            Self::Reload => "a reload that changed it",
-            Self::Shutdown => "Pinward's shutdown",
-            Self::Restart => "a restart",
+            Self::Request(conversation) => conversation.clone(),
+            Self::EmergencyStop => say!("the emergency stop"),
+            Self::Safe => say!("`pinward safe`, or an order to switch everything off"),
+            Self::Reload => say!("a reload that changed it"),
+            Self::Shutdown => say!("Pinward's shutdown"),
+            Self::Restart => say!("a restart"),
         }
-        .into()
     }
+}
+
+fn about(name: &str, text: &str) -> String {
+    say!("routine {name}: {text}", name, text)
 }
 
 /// The news, without the routine's name.
 fn what_happened(news: &RoutineNews) -> String {
     let (name, step) = (&news.routine, news.step.words());
     match &news.what {
-        StepNews::Skipped(id) => format!("skipped {step}, because {id} is on hold"),
+        StepNews::Skipped(id) => say!("skipped {step}, because {id} is on hold", step, id),
         StepNews::Retrying(failure, pause) => {
-            format!(
-                "{step} failed: {}. It is tried again in {}",
-                failure.words(),
-                show(*pause)
+            say!(
+                "{step} failed: {failure}. It is tried again in {pause}",
+                step,
+                failure = failure.words(),
+                pause = show(*pause)
             )
         }
         StepNews::GoingOn(failure) => {
-            format!("{step} failed: {}. The routine goes on", failure.words())
+            say!(
+                "{step} failed: {failure}. The routine goes on",
+                step,
+                failure = failure.words()
+            )
         }
-        StepNews::Asking(limit) => format!(
-            "{step} waits for a yes, for {} at most. Give it with `/routine approve {name}` in a chat, or `pinward \
-             routine approve {name}`",
-            show(*limit)
+        StepNews::Asking(limit) => say!(
+            "{step} waits for a yes, for {limit} at most. Give it with `/routine approve {name}` in a chat, or \
+                 `pinward routine approve {name}`",
+            step,
+            limit = show(*limit),
+            name
         ),
         StepNews::Replied(reply) => {
-            format!("step {}: {}", news.step.number, untrusted::unfence(reply))
+            say!(
+                "step {number}: {reply}",
+                number = news.step.number,
+                reply = untrusted::unfence(reply)
+            )
         }
         StepNews::Ended { ending, not_undone } => {
             let mut text = match ending {
-                Ending::Done => "done".into(),
-                Ending::Early => format!("ended early, by its own condition, at {step}"),
-                Ending::Stopped(cause) => format!("stopped by {} at {step}", cause.words()),
-                Ending::Failed(failure) => format!("failed at {step}: {}", failure.words()),
+                Ending::Done => say!("done"),
+                Ending::Early => say!("ended early, by its own condition, at {step}", step),
+                Ending::Stopped(cause) => {
+                    say!("stopped by {cause} at {step}", cause = cause.words(), step)
+                }
+                Ending::Failed(failure) => say!(
+                    "failed at {step}: {failure}",
+                    step,
+                    failure = failure.words()
+                ),
             };
             if !not_undone.is_empty() {
-                text += &format!(". NOT made safe or put back: {}", not_undone.join("; "));
+                text = say!(
+                    "{text}. NOT made safe or put back: {outputs}",
+                    text,
+                    outputs = not_undone.join("; ")
+                );
             }
             text
         }
@@ -121,7 +157,7 @@ fn what_happened(news: &RoutineNews) -> String {
 
 impl Words for RoutineNews {
     fn words(&self) -> String {
-        format!("routine {}: {}", self.routine, what_happened(self))
+        about(&self.routine, &what_happened(self))
     }
 }
 
@@ -129,44 +165,61 @@ impl Words for RoutineError {
     fn words(&self) -> String {
         match self {
             Self::NotFound { name, known } => no_such_routine(name, known),
-            Self::AlreadyRunning(name, step) => format!(
-                "routine {name} is already running, at {}; wait for it, or end it with `pinward routine stop {name}`",
-                step.words()
+            Self::AlreadyRunning(name, step) => say!(
+                "routine {name} is already running, at {step}; wait for it, or end it with `pinward routine stop {name}`",
+                name,
+                step = step.words()
             ),
-            Self::SharesAScene { other, device } => format!(
-                "routine {other} is running, and has {device} in a scene too; wait for it, or end it with `pinward routine stop {other}`"
+            Self::SharesAScene { other, device } => say!(
+                "routine {other} is running, and has {device} in a scene too; wait for it, or end it with `pinward \
+                 routine stop {other}`",
+                other,
+                device
             ),
             Self::NotRunning(name) => {
-                format!("routine {name} is not running; start it with `pinward routine run {name}`")
-            }
-            Self::CoolingDown(name, left) => format!(
-                "routine {name} has only just run (cooldown_secs); try again in {}",
-                show(Duration::from_secs(left.as_secs() + 1))
-            ),
-            Self::EmergencyStop => crate::devices::Halted::Stopped.to_string(),
-            Self::BadScale(text) => {
-                format!(
-                    "{} is no scale; write a percentage up to {LARGEST_SCALE}%, like 120%",
-                    quoted(text)
+                say!(
+                    "routine {name} is not running; start it with `pinward routine run {name}`",
+                    name
                 )
             }
-            Self::BadStatus(text) => format!(
-                "{} is no status; use completed, skipped or failed",
-                quoted(text)
+            Self::CoolingDown(name, left) => say!(
+                "routine {name} has only just run (cooldown_secs); try again in {left}",
+                name,
+                left = show(Duration::from_secs(left.as_secs() + 1))
+            ),
+            Self::EmergencyStop => crate::devices::Halted::Stopped.words(),
+            Self::BadScale(text) => {
+                say!(
+                    "{text} is no scale; write a percentage up to {largest_scale}%, like 120%",
+                    text = quoted(text),
+                    largest_scale = LARGEST_SCALE
+                )
+            }
+            Self::BadStatus(text) => say!(
+                "{text} is no status; use completed, skipped or failed",
+                text = quoted(text)
             ),
             Self::NotWaiting(name) => {
-                format!("routine {name} waits for no yes; `pinward routine list` shows its step")
-            }
-            Self::NeedsYes(name) => {
-                format!(
-                    "this step of routine {name} waits for a yes; give it with `pinward routine approve {name}`"
+                say!(
+                    "routine {name} waits for no yes; `pinward routine list` shows its step",
+                    name
                 )
             }
-            Self::MovedOn(name) => format!(
-                "routine {name} has left that step; `pinward routine list` shows where it is"
+            Self::NeedsYes(name) => {
+                say!(
+                    "this step of routine {name} waits for a yes; give it with `pinward routine approve {name}`",
+                    name
+                )
+            }
+            Self::MovedOn(name) => say!(
+                "routine {name} has left that step; `pinward routine list` shows where it is",
+                name
             ),
             Self::NoThread(cause) => {
-                format!("the routine could not start: {cause}; the system may be out of memory")
+                say!(
+                    "the routine could not start: {cause}; the system may be out of memory",
+                    cause
+                )
             }
         }
     }
@@ -175,11 +228,15 @@ impl Words for RoutineError {
 fn no_such_routine(name: &str, known: &[String]) -> String {
     let known: Vec<&str> = known.iter().map(String::as_str).collect();
     let remedy = if known.is_empty() {
-        HOW_TO_ADD.into()
+        say!("write one in the config's [routines] section")
     } else {
         suggest(name, &known)
     };
-    format!("there is no routine {}; {remedy}", quoted(name))
+    say!(
+        "there is no routine {name}; {remedy}",
+        name = quoted(name),
+        remedy
+    )
 }
 
 /// What it is doing, or how it last ended.
@@ -187,13 +244,14 @@ impl Words for RoutineView {
     fn words(&self) -> String {
         let state = match (&self.run, &self.last) {
             (Some(run), _) if run.state == RoutineState::Waiting => {
-                format!("waits for a yes at {}", run.step.words())
+                say!("waits for a yes at {step}", step = run.step.words())
             }
-            (Some(run), _) => format!("running {}", run.step.words()),
-            (None, Some(last)) => format!("idle; last run: {}", what_happened(last)),
-            (None, None) => format!("idle; {}", counted(self.routine.steps.len(), "step")),
+            (Some(run), _) => say!("running {step}", step = run.step.words()),
+            (None, Some(last)) => say!("idle; last run: {outcome}", outcome = what_happened(last)),
+            (None, None) if self.routine.steps.len() == 1 => say!("idle; 1 step"),
+            (None, None) => say!("idle; {count} steps", count = self.routine.steps.len()),
         };
-        format!("{}: {state}", self.routine.name)
+        titled(&self.routine.name, &state)
     }
 }
 
@@ -225,10 +283,10 @@ fn with_remarks(view: &RoutineView) -> String {
         text += &format!("\n  {}", routine.description);
     }
     if !routine.unused_triggers.is_empty() {
-        text += &format!(
-            "\n  Its triggers ({}) are not followed; have a rule or a schedule `run {}`.",
-            routine.unused_triggers.join(", "),
-            routine.name
+        text += &say!(
+            "\n  Its triggers ({unused_triggers}) are not followed; have a rule or a schedule `run {name}`.",
+            unused_triggers = routine.unused_triggers.join(", "),
+            name = routine.name
         );
     }
     text
@@ -237,7 +295,7 @@ fn with_remarks(view: &RoutineView) -> String {
 impl Words for RoutineList {
     fn words(&self) -> String {
         if self.0.is_empty() {
-            return format!("There are no routines; {HOW_TO_ADD}.");
+            return say!("There are no routines; write one in the config's [routines] section.");
         }
         self.0
             .iter()
@@ -297,34 +355,40 @@ impl Words for RoutineOutcome {
     fn words(&self) -> String {
         let name = &self.view.routine.name;
         let done = match (&self.change, self.end()) {
-            (RoutineChange::WasIdle, _) => return format!("routine {name}: was not running"),
+            (RoutineChange::WasIdle, _) => return about(name, &say!("was not running")),
             (RoutineChange::EndsWithReply, _) => {
-                return format!("routine {name}: the step ends with your reply");
+                return about(name, &say!("the step ends with your reply"));
             }
             // The audit log and the receipt say who asked, so the words do not.
             (RoutineChange::Stopped, Some(end)) if end.is_expected() => {
-                return format!("routine {name}: stopped at {}", end.step.words());
+                return about(name, &say!("stopped at {step}", step = end.step.words()));
             }
             (RoutineChange::Started(_) | RoutineChange::Stopped, Some(end)) => return end.words(),
             (RoutineChange::Stopped, None) => {
-                return format!(
-                    "routine {name}: stopping; a device has yet to be made safe or put back"
+                return about(
+                    name,
+                    &say!("stopping; a device has yet to be made safe or put back"),
                 );
             }
-            (RoutineChange::Started(factor), None) => format!("started{}", at_scale(*factor)),
-            (RoutineChange::Approved(step), _) => format!("step {} approved", step.number),
-            (RoutineChange::Advanced(step), _) => format!("step {} ended", step.number),
+            (RoutineChange::Started(factor), None) => at_scale(say!("started"), *factor),
+            (RoutineChange::Approved(step), _) => {
+                say!("step {number} approved", number = step.number)
+            }
+            (RoutineChange::Advanced(step), _) => say!("step {number} ended", number = step.number),
         };
         let now = match (&self.view.run, self.end()) {
             (Some(run), _) if run.state == RoutineState::Waiting => {
-                format!("; {} waits for `/routine approve {name}`", run.step.words())
+                say!(
+                    "{step} waits for `/routine approve {name}`",
+                    step = run.step.words(),
+                    name
+                )
             }
-            (Some(run), _) => format!("; now at {}", run.step.words()),
-            (None, end) => end
-                .map(|end| format!("; {}", what_happened(end)))
-                .unwrap_or_default(),
+            (Some(run), _) => say!("now at {step}", step = run.step.words()),
+            (None, Some(end)) => what_happened(end),
+            (None, None) => return about(name, &done),
         };
-        format!("routine {name}: {done}{now}")
+        about(name, &and_also(&done, &now))
     }
 }
 
@@ -337,58 +401,69 @@ impl ToJson for RoutineOutcome {
     }
 }
 
-fn at_scale(factor: f64) -> String {
+fn at_scale(text: String, factor: f64) -> String {
     if factor == 1.0 {
-        String::new()
-    } else {
-        format!(" at {}%", json_number((factor * 1e4).round() / 100.0))
+        return text;
     }
+    say!(
+        "{text} at {scale}",
+        text,
+        scale = format!("{}%", json_number((factor * 1e4).round() / 100.0))
+    )
 }
 
 pub fn proposed_run(routine: &Routine, factor: f64) -> Summary {
-    let mut text = format!("Running routine {}{}", routine.name, at_scale(factor));
     let changed = routine.changed_devices();
-    if !changed.is_empty() {
-        text += &format!(" (it changes {})", changed.join(", "));
-    }
-    Summary::plain(text)
+    Summary::plain(&|| {
+        let text = at_scale(say!("Running routine {name}", name = routine.name), factor);
+        if changed.is_empty() {
+            text
+        } else {
+            say!(
+                "{text} (it changes {devices})",
+                text,
+                devices = listed(&changed)
+            )
+        }
+    })
 }
 
 pub fn proposed_yes(routine: &Routine, step: &StepRef) -> Summary {
-    Summary::plain(format!(
-        "The yes for routine {}, {}",
-        routine.name,
-        step.words()
-    ))
+    Summary::plain(&|| {
+        say!(
+            "The yes for routine {name}, {step}",
+            name = routine.name,
+            step = step.words()
+        )
+    })
 }
 
 pub fn proposed_end(routine: &Routine, step: &StepRef, has_failed: bool) -> Summary {
-    let how = if has_failed {
-        "as failed"
-    } else {
-        "and going on"
-    };
-    Summary::plain(format!(
-        "Ending {} of routine {} {how}",
-        step.words(),
-        routine.name
-    ))
+    Summary::plain(&|| {
+        let (step, name) = (step.words(), &routine.name);
+        if has_failed {
+            say!("Ending {step} of routine {name} as failed", step, name)
+        } else {
+            say!("Ending {step} of routine {name} and going on", step, name)
+        }
+    })
 }
 
 pub fn reported_failure(reason: Option<String>) -> String {
-    reason.unwrap_or_else(|| "it was reported as failed".into())
+    reason.unwrap_or_else(|| say!("it was reported as failed"))
 }
 
 /// Why a prompt's step has failed, when its model has asked for something that needs a yes.
 pub fn prompt_needs_a_person(subject: &str) -> String {
-    format!(
-        "the model asked for {subject}, which needs a person's yes; make that a step of its own"
+    say!(
+        "the model asked for {subject}, which needs a person's yes; make that a step of its own",
+        subject
     )
 }
 
 /// For a rule whose `run` was refused.
 pub fn not_started_by_rule(rule: &str, reason: &str) -> String {
-    format!("rule {rule}: {reason}")
+    say!("rule {id}: {text}", id = rule, text = reason)
 }
 
 /// For a command with no daemon, which has started a run.

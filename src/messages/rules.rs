@@ -5,14 +5,13 @@ use serde_json::{Value as Json, json};
 use super::automation_events::{kept_safe, rule_news};
 use super::devices::{describe_level, explanation};
 use super::read_back::read_back;
-use super::schedules::{pause_end, pause_end_json};
-use super::{ToJson, Words};
+use super::schedules::{pause_end_json, with_end};
+use super::{ToJson, Words, date, each_or, say, show, titled};
 use crate::automation::rules::{
     EXAMPLE, ListedRule, MOST_RULES, ObstacleKind, PausedRule, ReplayStep, RuleDescription,
     RuleError, RuleList, RuleObstacle, RulePause, RulePauseChanged, RuleProblem, RuleProposal,
     RuleRemoved, RuleReplay, RuleSaved, RuleState, RuleWarning, Winner,
 };
-use crate::base::duration::show;
 use crate::base::text::quoted;
 use crate::devices::Devices;
 use crate::events::{Event, News};
@@ -30,7 +29,8 @@ impl Words for RuleDescription {
 fn warning_sentences(description: &RuleDescription, separator: &str) -> String {
     let mut text = String::new();
     for warning in &description.warnings {
-        text += &format!("{separator}Warning: {}.", warning.words());
+        text += separator;
+        text += &say!("Warning: {warning}.", warning = warning.words());
     }
     text
 }
@@ -52,23 +52,33 @@ fn id_json(id: &str) -> Json {
 impl Words for RuleWarning {
     fn words(&self) -> String {
         match self {
-            Self::Loop { other, device } => {
-                let who = match other {
-                    Some(other) => format!("it and rule {other} can trigger each other"),
-                    None => "it can set itself off".into(),
-                };
-                format!("{who} in a loop through {device}; a rule that spins is paused")
-            }
-            Self::SplitBand { other, device } => format!(
+            Self::Loop {
+                other: Some(other),
+                device,
+            } => say!(
+                "it and rule {other} can trigger each other in a loop through {device}; a rule that spins is paused",
+                other,
+                device
+            ),
+            Self::Loop { device, .. } => say!(
+                "it can set itself off in a loop through {device}; a rule that spins is paused",
+                device
+            ),
+            Self::SplitBand { other, device } => say!(
                 "rule {other} sets {device} too, but a level is only kept while its own condition holds; for a band, \
-                 write one rule with \"until\""
+                 write one rule with \"until\"",
+                other,
+                device
             ),
             Self::Interlock {
                 other,
                 device,
                 rival,
-            } => format!(
-                "conflicts with rule {other}: {device} cannot be on with {rival} (not_with), so whichever is second waits"
+            } => say!(
+                "conflicts with rule {other}: {device} cannot be on with {rival} (not_with), so whichever is second waits",
+                other,
+                device,
+                rival
             ),
             Self::Conflict {
                 other,
@@ -76,13 +86,16 @@ impl Words for RuleWarning {
                 winner,
             } => {
                 let winner = match winner {
-                    Winner::ThenOverElse => "\"then\" wins over \"else\"",
-                    Winner::SafeState => "the safe state wins",
-                    Winner::HigherLevel => "the higher level wins",
-                    Winner::Later => "the later one wins, and a kept level returns after it",
+                    Winner::ThenOverElse => say!("\"then\" wins over \"else\""),
+                    Winner::SafeState => say!("the safe state wins"),
+                    Winner::HigherLevel => say!("the higher level wins"),
+                    Winner::Later => say!("the later one wins, and a kept level returns after it"),
                 };
-                format!(
-                    "conflicts with rule {other}: they set {device} differently; when both apply, {winner}"
+                say!(
+                    "conflicts with rule {other}: they set {device} differently; when both apply, {winner}",
+                    other,
+                    device,
+                    winner
                 )
             }
         }
@@ -100,26 +113,27 @@ impl Words for RuleProposal {
 
 impl Words for RuleSaved {
     fn words(&self) -> String {
-        let edit = if self.earlier_text.is_some() {
-            "changed"
+        let (id, read_back) = (&self.id, self.description.words());
+        let mut text = if self.earlier_text.is_some() {
+            say!("Rule {id} changed. {read_back}", id, read_back)
         } else {
-            "added"
+            say!("Rule {id} added. {read_back}", id, read_back)
         };
-        let mut text = format!("Rule {} {edit}. {}", self.id, self.description.words());
         if let Some(earlier) = &self.earlier_text {
-            text += &format!("\nIt was: {earlier}");
+            text += &say!("\nIt was: {earlier}", earlier);
         }
         text += &warning_sentences(&self.description, "\n");
         if let Some(pause) = &self.pause {
-            text += &format!(
-                "\nIt is still {}; {}.",
-                pause.words(),
-                how_to_resume(&self.id)
+            text += &say!(
+                "\nIt is still {paused}; `pinward rule resume {id}` starts it again.",
+                paused = pause.words(),
+                id
             );
         }
         if !self.is_running {
-            text +=
-                "\nRules run in the daemon, and none is running; start it with `pinward daemon`.";
+            text += &say!(
+                "\nRules run in the daemon, and none is running; start it with `pinward daemon`."
+            );
         }
         text
     }
@@ -139,12 +153,8 @@ impl ToJson for RuleSaved {
 
 impl Words for RulePause {
     fn words(&self) -> String {
-        format!("paused{}", pause_end(self.pause, &self.zone))
+        with_end(say!("paused"), self.pause, &self.zone)
     }
-}
-
-fn how_to_resume(id: &str) -> String {
-    format!("`pinward rule resume {id}` starts it again")
 }
 
 /// Adds to a rule's JSON whether it is paused, and until when.
@@ -158,13 +168,18 @@ impl Words for RulePauseChanged {
     fn words(&self) -> String {
         let Self { id, text, .. } = self;
         let Some(pause) = &self.pause else {
-            return format!("Rule {id} resumed: {text}");
+            return say!("Rule {id} resumed: {text}", id, text);
         };
-        let mut words = format!("Rule {id} {}: {text}", pause.words());
+        let mut words = say!(
+            "Rule {id} {paused}: {text}",
+            id,
+            paused = pause.words(),
+            text
+        );
         if !self.guarded.is_empty() {
-            words += &format!(
-                "\nWarning: meanwhile it does not keep {} safe.",
-                self.guarded.join(" or ")
+            words += &say!(
+                "\nWarning: meanwhile it does not keep {outputs} safe.",
+                outputs = each_or(&self.guarded)
             );
         }
         words
@@ -189,9 +204,8 @@ impl ToJson for PausedRule {
             .map(|text| format!(" ({text})"))
             .unwrap_or_default();
         let note = format!(
-            "rule {id}{text} is {}; {}",
-            self.pause.words(),
-            how_to_resume(id)
+            "rule {id}{text} is {}; `pinward rule resume {id}` starts it again",
+            self.pause.words()
         );
         with_pause(json!({"id": id_json(id), "note": note}), Some(&self.pause))
     }
@@ -199,7 +213,7 @@ impl ToJson for PausedRule {
 
 impl Words for RuleRemoved {
     fn words(&self) -> String {
-        format!("Rule {} removed: {}", self.id, self.text)
+        say!("Rule {id} removed: {text}", id = self.id, text = self.text)
     }
 }
 
@@ -212,19 +226,22 @@ impl ToJson for RuleRemoved {
 impl Words for RuleState {
     fn words(&self) -> String {
         match self {
-            Self::Broken(problem) => format!("not running: {problem}"),
+            Self::Broken(problem) => say!("not running: {problem}", problem),
             Self::PausedByHand(pause) => pause.words(),
-            Self::NoDaemon => "not running: there is no daemon".into(),
-            Self::Starting => "starting".into(),
-            Self::Paused(left) => format!("paused for {}, since it was spinning", show(*left)),
-            Self::Held => "held, since something that it reads is unknown".into(),
-            Self::CoolingDown(left) => format!("cooling down for {}", show(*left)),
-            Self::Watching => "watching".into(),
-            Self::Waiting(obstacle) => format!("waiting: {}", obstacle.words()),
-            Self::Active { again_in: None } => "active".into(),
+            Self::NoDaemon => say!("not running: there is no daemon"),
+            Self::Starting => say!("starting"),
+            Self::Paused(left) => say!(
+                "paused for {left}, since it was spinning",
+                left = show(*left)
+            ),
+            Self::Held => say!("held, since something that it reads is unknown"),
+            Self::CoolingDown(left) => say!("cooling down for {left}", left = show(*left)),
+            Self::Watching => say!("watching"),
+            Self::Waiting(obstacle) => say!("waiting: {obstacle}", obstacle = obstacle.words()),
+            Self::Active { again_in: None } => say!("active"),
             Self::Active {
                 again_in: Some(wait),
-            } => format!("active; again in {}", show(*wait)),
+            } => say!("active; again in {wait}", wait = show(*wait)),
         }
     }
 }
@@ -236,15 +253,23 @@ impl Words for RuleObstacle {
         };
         let id = &device.id;
         match &self.kind {
-            ObstacleKind::Unknown => format!("{id} is unknown"),
+            ObstacleKind::Unknown => say!("{device} is unknown", device = id),
             ObstacleKind::Failed { retry_in } => {
-                format!("{id} failed, and is tried again in {}", show(*retry_in))
+                say!(
+                    "{id} failed, and is tried again in {retry_in}",
+                    id,
+                    retry_in = show(*retry_in)
+                )
             }
             ObstacleKind::SetOtherwise { left } => {
-                format!("{id} was set otherwise, for {} more at most", show(*left))
+                say!(
+                    "{id} was set otherwise, for {left} more at most",
+                    id,
+                    left = show(*left)
+                )
             }
             ObstacleKind::KeptSafe => kept_safe(id),
-            ObstacleKind::Refused(refusal) => format!("{}: {}", device.title(), refusal.words()),
+            ObstacleKind::Refused(refusal) => titled(&device.title(), &refusal.words()),
         }
     }
 }
@@ -252,7 +277,7 @@ impl Words for RuleObstacle {
 impl Words for RuleProblem {
     fn words(&self) -> String {
         match self {
-            Self::Unreadable(fault) => format!("the stored rules are not running: {fault}"),
+            Self::Unreadable(fault) => say!("the stored rules are not running: {fault}", fault),
             Self::Broken(rule) => rule.words(),
         }
     }
@@ -262,7 +287,11 @@ impl Words for ListedRule {
     fn words(&self) -> String {
         let mut text = format!("{}  {}  [{}]", self.id, self.text, self.state.words());
         for (sensor, unit) in &self.earlier_units {
-            text += &format!("\n   Its numbers for {sensor} are in {unit}, as when it was added.");
+            text += &say!(
+                "\n   Its numbers for {sensor} are in {unit}, as when it was added.",
+                sensor,
+                unit
+            );
         }
         if let Some(description) = &self.description {
             text += &warning_sentences(description, "\n   ");
@@ -294,10 +323,13 @@ impl Words for RuleList {
     fn words(&self) -> String {
         let mut lines: Vec<String> = self.rules.iter().map(Words::words).collect();
         if let Some(fault) = &self.fault {
-            lines.push(format!("The stored rules cannot be read: {fault}."));
+            lines.push(say!("The stored rules cannot be read: {fault}.", fault));
         }
         if lines.is_empty() {
-            return format!("There are no rules. Add one like: pinward rule add \"{EXAMPLE}\"");
+            return say!(
+                "There are no rules. Add one like: pinward rule add \"{example}\"",
+                example = EXAMPLE
+            );
         }
         lines.join("\n")
     }
@@ -317,22 +349,22 @@ fn replay_step(step: &ReplayStep, devices: &Devices) -> String {
             .unwrap_or_default()
     };
     match step {
-        ReplayStep::CutOff(output) => format!("{}: cut off by max_on", title(output)),
+        ReplayStep::CutOff(output) => say!("{device}: cut off by max_on", device = title(output)),
         ReplayStep::Stopped(output, refusal) => {
-            format!(
-                "{}: stopped, because {}",
-                title(output),
-                explanation(refusal)
+            say!(
+                "{device}: stopped, because {reason}",
+                device = title(output),
+                reason = explanation(refusal)
             )
         }
         ReplayStep::MadeSafe(output) => {
             let safe = devices
                 .get(*output)
                 .map(|device| describe_level(device, device.safe));
-            format!("{}: {}", title(output), safe.unwrap_or_default())
+            titled(&title(output), &safe.unwrap_or_default())
         }
         ReplayStep::Event(Event::Publish { topic, payload }) => {
-            format!("publish \"{payload}\" to {topic}")
+            say!("publish \"{payload}\" to {topic}", payload, topic)
         }
         ReplayStep::Event(
             Event::Rule {
@@ -348,30 +380,32 @@ fn replay_step(step: &ReplayStep, devices: &Devices) -> String {
                 ..
             },
         ) => rule_news(news, false),
-        ReplayStep::Event(event) => super::events::text(event),
-        ReplayStep::Ran(routine) => format!("run the routine {routine}"),
-        ReplayStep::Asked(text) => format!("ask the agent \"{text}\""),
+        ReplayStep::Event(event) => super::events::news_in(event),
+        ReplayStep::Ran(routine) => say!("run the routine {routine}", routine),
+        ReplayStep::Asked(text) => say!("ask the agent \"{text}\"", text),
     }
 }
 
 impl Words for RuleReplay {
     fn words(&self) -> String {
-        let mut text = format!(
-            "{}\nOver the last {}, with nothing else switching:",
-            read_back(&self.rule, &self.devices),
-            show(self.covered)
-        );
+        let (mut text, time) = (read_back(&self.rule, &self.devices), show(self.covered));
+        if self.count == 0 {
+            return text
+                + &say!(
+                    "\nOver the last {time}, with nothing else switching: it would have done nothing.",
+                    time
+                );
+        }
+        text += &say!("\nOver the last {time}, with nothing else switching:", time);
         for (at, step) in self.steps.iter().take(STEPS_SHOWN) {
             text += &format!(
                 "\n{}  {}",
-                self.zone.show(*at),
+                date(&self.zone.show(*at)),
                 replay_step(step, &self.devices)
             );
         }
-        if self.count == 0 {
-            text += " it would have done nothing.";
-        } else if self.count > STEPS_SHOWN {
-            text += &format!("\n… and {} more", self.count - STEPS_SHOWN);
+        if self.count > STEPS_SHOWN {
+            text += &say!("\n… and {count} more", count = self.count - STEPS_SHOWN);
         }
         text
     }
@@ -392,37 +426,53 @@ impl Words for RuleError {
             Self::Syntax(error) => error.to_string(),
             Self::Broken(problem) => problem.clone(),
             Self::PublishNeedsOwner => {
-                "only the owner may add a rule that publishes; do it from the board's own terminal"
-                    .into()
+                say!(
+                    "only the owner may add a rule that publishes; do it from the board's own terminal"
+                )
             }
-            Self::Duplicate(id) => format!("rule {id} says the same already, so nothing was saved"),
-            Self::TooMany => format!("there are {MOST_RULES} rules; remove one first"),
-            Self::NotFound(id) => format!(
-                "there is no rule {}; `pinward rule list` shows them",
-                quoted(id)
+            Self::Duplicate(id) => {
+                say!("rule {id} says the same already, so nothing was saved", id)
+            }
+            Self::TooMany => say!(
+                "there are {most_rules} rules; remove one first",
+                most_rules = MOST_RULES
             ),
-            Self::NothingToTest(text) => format!(
-                "there is no rule {}; give an id, or a rule's text",
-                quoted(text)
+            Self::NotFound(id) => say!(
+                "there is no rule {id}; `pinward rule list` shows them",
+                id = quoted(id)
+            ),
+            Self::NothingToTest(text) => say!(
+                "there is no rule {text}; give an id, or a rule's text",
+                text = quoted(text)
             ),
             Self::InConfig(id) => {
-                format!(
-                    "rule {id} is in the config; change or delete it there, and run `pinward reload`"
+                say!(
+                    "rule {id} is in the config; change or delete it there, and run `pinward reload`",
+                    id
                 )
             }
             Self::NotAuthor => {
-                "only the owner may change or remove this rule; do it from the board's own terminal"
-                    .into()
+                say!(
+                    "only the owner may change or remove this rule; do it from the board's own terminal"
+                )
             }
-            Self::NotAdded(fault) => format!("the rule was not added: {fault}"),
-            Self::NotChanged(fault) => format!("the rule was not changed or removed: {fault}"),
+            Self::NotAdded(fault) => say!("the rule was not added: {fault}", fault),
+            Self::NotChanged(fault) => say!("the rule was not changed or removed: {fault}", fault),
             Self::ChangedUntilRestart { id, fault } => {
-                format!("rule {id} is changed only until a restart: {fault}")
+                say!(
+                    "rule {id} is changed only until a restart: {fault}",
+                    id,
+                    fault
+                )
             }
             Self::RemovedUntilRestart { id, fault } => {
-                format!("rule {id} is stopped, but will be back after a restart: {fault}")
+                say!(
+                    "rule {id} is stopped, but will be back after a restart: {fault}",
+                    id,
+                    fault
+                )
             }
-            Self::Unreadable(fault) => format!("the rules cannot be read: {fault}"),
+            Self::Unreadable(fault) => say!("the rules cannot be read: {fault}", fault),
             Self::NoHistory {
                 device,
                 span,
@@ -430,15 +480,20 @@ impl Words for RuleError {
             } => {
                 let why = match fault {
                     Some(fault) => fault.to_string(),
-                    None => "the daemon records it as it runs".into(),
+                    None => say!("the daemon records it as it runs"),
                 };
-                format!(
-                    "the rule is valid, but {device} has no history in the last {}; {why}",
-                    show(*span)
+                say!(
+                    "the rule is valid, but {device} has no history in the last {span}; {why}",
+                    device,
+                    span = show(*span),
+                    why
                 )
             }
             Self::HistoryIncomplete(fault) => {
-                format!("the rule is valid, but the history could not be read whole: {fault}")
+                say!(
+                    "the rule is valid, but the history could not be read whole: {fault}",
+                    fault
+                )
             }
         }
     }

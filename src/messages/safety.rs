@@ -3,11 +3,12 @@
 use serde_json::{Value as Json, json};
 
 use super::outputs::titled_reading;
-use super::{ToJson, Words};
+use super::{ToJson, Words, listed, say};
 use crate::devices::{Device, Reading};
 use crate::gate::SaveError;
 use crate::policy::CodeError;
 
+/// The entries in the audit log.
 pub const EMERGENCY_STOP: &str = "Emergency stop";
 pub const EMERGENCY_STOP_LIFTED: &str = "The emergency stop is lifted";
 
@@ -24,20 +25,25 @@ pub struct StopReport<'a> {
 
 impl Words for StopReport<'_> {
     fn words(&self) -> String {
-        let state = if self.unconfirmed.is_empty() {
-            "are in their safe state"
+        let mut text = if self.unconfirmed.is_empty() {
+            say!("Emergency stop: outputs are in their safe state until `pinward estop resume`.")
         } else {
-            "are told to stay safe"
+            say!("Emergency stop: outputs are told to stay safe until `pinward estop resume`.")
         };
-        let mut text = format!("Emergency stop: outputs {state} until `pinward estop resume`.");
         for (device, reading) in &self.exempt {
-            text += &format!("\nExempt: {}", titled_reading(device, reading));
+            text += &say!(
+                "\nExempt: {reading}",
+                reading = titled_reading(device, reading)
+            );
         }
         for title in &self.unconfirmed {
-            text += &format!("\nNOT confirmed safe: {title}; cut its power by hand");
+            text += &say!(
+                "\nNOT confirmed safe: {title}; cut its power by hand",
+                title
+            );
         }
         if let Some(problem) = &self.unsaved {
-            text += &format!("\nBut {}.", problem.words());
+            text += &say!("\nBut {problem}.", problem = problem.words());
         }
         text
     }
@@ -61,7 +67,7 @@ impl ToJson for StopReport<'_> {
 
 /// For a stop that has acted, when there is no room to wait for the outputs.
 pub fn stop_not_confirmed() -> String {
-    "Emergency stop. Pinward is too busy to say whether every output has confirmed it.".into()
+    say!("Emergency stop. Pinward is too busy to say whether every output has confirmed it.")
 }
 
 /// The answer to `estop resume`.
@@ -72,11 +78,11 @@ pub struct Resumed {
 impl Words for Resumed {
     fn words(&self) -> String {
         if self.was_stopped {
-            format!(
-                "{EMERGENCY_STOP_LIFTED}. Outputs stay as they are until they are set, by you, a rule or a climate."
+            say!(
+                "The emergency stop is lifted. Outputs stay as they are until they are set, by you, a rule or a climate."
             )
         } else {
-            "The emergency stop is not on.".into()
+            say!("The emergency stop is not on.")
         }
     }
 }
@@ -99,21 +105,29 @@ impl Words for ResumeProblem {
     fn words(&self) -> String {
         match self {
             Self::StoppedSince => {
-                "the emergency stop was used after this was sent, and stays on; send it again to lift that".into()
+                say!(
+                    "the emergency stop was used after this was sent, and stays on; send it again to lift that"
+                )
             }
-            Self::CodeMissing => "lifting the emergency stop needs a one-time code: `pinward estop resume --code \
-                                  CODE`, or /estop resume CODE"
-                .into(),
-            Self::BadCode(error) => format!("the emergency stop stays on: {}", error.words()),
+            Self::CodeMissing => say!(
+                "lifting the emergency stop needs a one-time code: `pinward estop resume --code CODE`, or /estop resume CODE"
+            ),
+            Self::BadCode(error) => say!(
+                "the emergency stop stays on: {error}",
+                error = error.words()
+            ),
         }
     }
 }
 
 pub fn made_safe(unconfirmed: &[String]) -> String {
     if unconfirmed.is_empty() {
-        "Outputs are in their safe state.".into()
+        say!("Outputs are in their safe state.")
     } else {
-        format!("NOT confirmed safe: {}.", unconfirmed.join(", "))
+        say!(
+            "NOT confirmed safe: {unconfirmed}.",
+            unconfirmed = listed(unconfirmed)
+        )
     }
 }
 
@@ -122,8 +136,8 @@ pub fn rules_will_set(outputs: &[&str]) -> String {
     if outputs.is_empty() {
         return String::new();
     }
-    format!(
-        " Rules will set {} again within 1h; `pinward hold` or `estop` prevents that.",
-        outputs.join(", ")
+    say!(
+        " Rules will set {outputs} again within 1h; `pinward hold` or `estop` prevents that.",
+        outputs = listed(outputs)
     )
 }

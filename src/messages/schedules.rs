@@ -4,36 +4,48 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::{ToJson, Words};
+use super::phrases::WEEKDAYS;
+use super::{
+    ToJson, Words, clauses, date, each_and, listed, say, show, stored, suggest, titled, translated,
+};
 use crate::automation::schedules::{
     ClockTrusted, EndProblem, LONGEST_TEXT, MOST_SCHEDULES, Pause, ProposedAction, RunCancelled,
     RunList, RunResult, Schedule, ScheduleEdit, ScheduleError, ScheduleList, ScheduleProposal,
     ScheduleRemoved, ScheduleSaved, ScheduleState, ScheduleView, ScheduleWarning, Timing,
     TimingKind,
 };
-use crate::base::calendar::WEEKDAYS;
+use crate::base::calendar::TimeSource;
 use crate::base::clock::{calendar_is_set, is_plausible};
-use crate::base::duration::show;
-use crate::base::text::{one_line, quoted, shorten, suggest};
+use crate::base::text::{one_line, quoted, shorten};
 use crate::base::zone::Zone;
 use crate::events::{CHAT_SERVICES, ScheduleStep};
 use crate::store::ScheduleRun;
 
 /// What to do about a clock that is not trusted.
-pub(super) fn clock_remedy() -> &'static str {
+pub(super) fn clock_remedy() -> String {
     if calendar_is_set() {
-        "connect to the network, or check the time and run `pinward cron trust-clock`"
+        say!("connect to the network, or check the time and run `pinward cron trust-clock`")
     } else {
-        "it shows a date before 2026; connect to the network, or set it and run `pinward cron trust-clock`"
+        say!(
+            "it shows a date before 2026; connect to the network, or set it and run `pinward cron trust-clock`"
+        )
     }
 }
 
-/// When a pause ends, to follow the word "paused". It is empty if the pause has no end.
-pub(super) fn pause_end(pause: Pause, zone: &Zone) -> String {
+/// `paused`, which speaks of the pause, and when that ends, if it does.
+pub(super) fn with_end(paused: String, pause: Pause, zone: &Zone) -> String {
     match (pause.unix_end(), pause.left()) {
-        (Some(end), _) => format!(" until {}", zone.show(end)),
-        (None, Some(left)) => format!(" for {}", show(Duration::from_secs(left.as_secs() + 1))),
-        (None, None) => String::new(),
+        (Some(end), _) => say!(
+            "{paused} until {time}",
+            paused,
+            time = date(&zone.show(end))
+        ),
+        (None, Some(left)) => say!(
+            "{paused} for {time}",
+            paused,
+            time = show(Duration::from_secs(left.as_secs() + 1))
+        ),
+        (None, None) => paused,
     }
 }
 
@@ -51,11 +63,15 @@ impl Words for Timing {
         match &self.form {
             TimingKind::Cron(_) => match common_pattern(&self.text) {
                 Some(words) => format!("{words} ({zone})"),
-                None => format!("at \"{}\" ({zone})", self.text),
+                None => say!("at \"{text}\" ({zone})", text = self.text, zone),
             },
-            TimingKind::At(at) => format!("once, on {} ({zone})", self.zone.show(*at)),
-            TimingKind::Every(span) => format!("every {}", show(*span)),
-            TimingKind::In(span) => format!("once, in {}", show(*span)),
+            TimingKind::At(at) => say!(
+                "once, on {time} ({zone})",
+                time = date(&self.zone.show(*at)),
+                zone
+            ),
+            TimingKind::Every(span) => say!("every {span}", span = show(*span)),
+            TimingKind::In(span) => say!("once, in {span}", span = show(*span)),
         }
     }
 }
@@ -67,47 +83,49 @@ fn common_pattern(cron: &str) -> Option<String> {
     else {
         return None;
     };
-    let name = |day: &str| WEEKDAYS.get(day.parse::<usize>().ok()? % 7).copied();
-    let days = match *days {
-        "*" => "day".into(),
-        "1-5" => "weekday".into(),
-        list => list
-            .split(',')
-            .map(name)
-            .collect::<Option<Vec<_>>>()?
-            .join(" and "),
-    };
-    Some(format!(
-        "every {days} at {:02}:{:02}",
+    let name = |day: &str| Some(translated(WEEKDAYS.get(day.parse::<usize>().ok()? % 7)?));
+    let time = format!(
+        "{:02}:{:02}",
         hour.parse::<u8>().ok()?,
         minute.parse::<u8>().ok()?
-    ))
+    );
+    Some(match *days {
+        "*" => say!("every day at {time}", time),
+        "1-5" => say!("every weekday at {time}", time),
+        list => {
+            let days = each_and(&list.split(',').map(name).collect::<Option<Vec<_>>>()?);
+            say!("every {days} at {time}", days, time)
+        }
+    })
 }
 
 /// What a schedule does: its `steps`, or with none, its `text` as a prompt.
 pub(super) fn task(steps: &[ScheduleStep], text: &str) -> String {
     if steps.is_empty() {
-        return format!("ask the agent \"{}\"", one_line(text));
+        return say!("ask the agent \"{text}\"", text = one_line(text));
     }
-    let one = |step: &ScheduleStep| match (&step.value, step.hold) {
-        (scale, _) if step.routine().is_some() => {
-            let scale = scale
-                .as_ref()
-                .map(|scale| format!(" at {scale}"))
-                .unwrap_or_default();
-            format!("run {}{scale}", step.routine().unwrap_or_default())
+    let one = |step: &ScheduleStep| {
+        let device = &step.device;
+        let setting = |value: &str| say!("{device} {state}", device, state = stored::state(value));
+        match (step.routine(), &step.value, step.hold) {
+            (Some(routine), None, _) => say!("run {routine}", routine),
+            (Some(routine), Some(scale), _) => say!("run {routine} at {scale}", routine, scale),
+            (_, None, _) => say!("read {device}", device),
+            (_, Some(value), None) => setting(value),
+            (_, Some(value), Some(hold)) => say!(
+                "{action} for {time}",
+                action = setting(value),
+                time = show(hold)
+            ),
         }
-        (None, _) => format!("read {}", step.device),
-        (Some(value), None) => format!("{} {value}", step.device),
-        (Some(value), Some(hold)) => format!("{} {value} for {}", step.device, show(hold)),
     };
-    steps.iter().map(one).collect::<Vec<_>>().join(", ")
+    clauses(&steps.iter().map(one).collect::<Vec<_>>())
 }
 
 /// When it runs, and what it does.
 impl Words for Schedule {
     fn words(&self) -> String {
-        format!("{}: {}", self.when.words(), task(&self.steps, &self.text))
+        titled(&self.when.words(), &task(&self.steps, &self.text))
     }
 }
 
@@ -115,23 +133,34 @@ impl Words for ScheduleWarning {
     fn words(&self) -> String {
         match self {
             Self::NoDaemon => {
-                "no daemon is running, so it will not run; start `pinward daemon`".into()
+                say!("no daemon is running, so it will not run; start `pinward daemon`")
             }
-            Self::ClockNotTrusted => format!("the clock is not trusted: {}", clock_remedy()),
+            Self::ClockNotTrusted => say!(
+                "the clock is not trusted: {remedy}",
+                remedy = clock_remedy()
+            ),
             Self::NoModel => {
-                "this is no plain device command, and no model is set up; add a [[providers]] entry"
-                    .into()
+                say!(
+                    "this is no plain device command, and no model is set up; add a [[providers]] entry"
+                )
             }
             Self::PromptLimit(most) => {
-                format!("only {most} prompts run in a day (scheduler.prompts_per_day)")
+                say!(
+                    "only {most} prompts run in a day (scheduler.prompts_per_day)",
+                    most
+                )
             }
             Self::DeviceGone(id) => {
-                format!("{id} is no longer in the config; update or remove the schedule")
+                say!(
+                    "{id} is no longer in the config; update or remove the schedule",
+                    id
+                )
             }
             Self::CutShort { title, max_on } => {
-                format!(
-                    "{title} runs for only {} at a time, by its max_on",
-                    show(*max_on)
+                say!(
+                    "{title} runs for only {max_on} at a time, by its max_on",
+                    title,
+                    max_on = show(*max_on)
                 )
             }
             Self::MisleadingPattern(remark) => remark.clone(),
@@ -143,7 +172,8 @@ impl Words for ScheduleWarning {
 fn warning_sentences(view: &ScheduleView, separator: &str) -> String {
     let mut text = String::new();
     for warning in &view.warnings {
-        text += &format!("{separator}Warning: {}.", warning.words());
+        text += separator;
+        text += &say!("Warning: {warning}.", warning = warning.words());
     }
     text
 }
@@ -152,48 +182,59 @@ fn warning_sentences(view: &ScheduleView, separator: &str) -> String {
 fn next_runs(view: &ScheduleView, most: usize) -> String {
     let one = |&time: &i64| {
         if is_plausible(time) {
-            view.schedule.when.zone.show(time)
+            date(&view.schedule.when.zone.show(time))
         } else {
-            format!("in {}", show(Duration::from_secs(time.abs_diff(view.now))))
+            say!(
+                "in {time}",
+                time = show(Duration::from_secs(time.abs_diff(view.now)))
+            )
         }
     };
-    let runs = view
-        .next_runs
-        .iter()
-        .take(most)
-        .map(one)
-        .collect::<Vec<_>>()
-        .join(", ");
+    let runs = listed(
+        &view
+            .next_runs
+            .iter()
+            .take(most)
+            .map(one)
+            .collect::<Vec<_>>(),
+    );
     let runs = match view.state {
         ScheduleState::Active if !runs.is_empty() => runs,
-        ScheduleState::Active | ScheduleState::Finished => "none".into(),
-        ScheduleState::Held if runs.is_empty() => "held until the clock is trusted".into(),
-        ScheduleState::Held => format!("{runs}, but held until the clock is trusted"),
-        ScheduleState::Elapsed => format!("{runs}, by elapsed time until the clock is trusted"),
+        ScheduleState::Active | ScheduleState::Finished => say!("none"),
+        ScheduleState::Held if runs.is_empty() => say!("held until the clock is trusted"),
+        ScheduleState::Held => say!("{runs}, but held until the clock is trusted", runs),
+        ScheduleState::Elapsed => say!("{runs}, by elapsed time until the clock is trusted", runs),
         ScheduleState::Paused => {
             let pause = view.schedule.pause.unwrap_or_default();
-            format!(
-                "none, as it is paused{}",
-                pause_end(pause, &view.schedule.when.zone)
+            with_end(
+                say!("none, as it is paused"),
+                pause,
+                &view.schedule.when.zone,
             )
         }
     };
     match &view.schedule.skipped {
-        Some(skipped) => format!("{runs} (the run of {} is skipped)", one(skipped)),
+        Some(skipped) => say!(
+            "{runs} (the run of {skipped} is skipped)",
+            runs,
+            skipped = one(skipped)
+        ),
         None => runs,
     }
 }
 
 /// Where the results of its runs go.
 fn destinations(schedule: &Schedule) -> String {
-    let mut text = String::new();
+    let mut places = Vec::new();
     if schedule.is_prompt() {
-        text += &format!("the conversation {}, ", schedule.audience().conversation);
+        places.push(say!(
+            "the conversation {name}",
+            name = schedule.audience().conversation
+        ));
     }
-    if let Some(chat) = schedule.chat() {
-        text += &format!("{}, ", one_line(chat));
-    }
-    text + "open chats and MQTT events"
+    places.extend(schedule.chat().map(one_line));
+    places.push(say!("open chats and MQTT events"));
+    listed(&places)
 }
 
 /// Its entry in the list.
@@ -201,22 +242,24 @@ impl Words for ScheduleView {
     fn words(&self) -> String {
         let schedule = &self.schedule;
         let last = match &schedule.last {
-            Some(last) => format!(
-                "{}: {}",
-                last.status.name(),
-                one_line(&shorten(&last.text, 200))
+            Some(last) => titled(
+                &stored::outcome(last.status.name()),
+                &one_line(&shorten(&last.text, 200)),
             ),
-            None => "never run".into(),
+            None => say!("never run"),
         };
-        format!(
-            "[{}] {}\n    next: {}\n    last: {last}\n    by {}; results go to {}{}",
-            schedule.id,
-            schedule.words(),
-            next_runs(self, 1),
-            one_line(&schedule.author.conversation),
-            destinations(schedule),
-            warning_sentences(self, "\n    ")
-        )
+        [
+            format!("[{}] {}", schedule.id, schedule.words()),
+            say!("\n    next: {runs}", runs = next_runs(self, 1)),
+            say!("\n    last: {last}", last),
+            say!(
+                "\n    by {author}; results go to {places}",
+                author = one_line(&schedule.author.conversation),
+                places = destinations(schedule)
+            ),
+            warning_sentences(self, "\n    "),
+        ]
+        .concat()
     }
 }
 
@@ -258,24 +301,38 @@ fn warnings_json(view: &ScheduleView) -> Json {
     )
 }
 
+impl Words for TimeSource {
+    fn words(&self) -> String {
+        match self {
+            Self::Ntp => String::from("NTP"),
+            Self::Rtc => say!("the RTC"),
+            Self::Host => say!("the host machine"),
+            Self::Owner => say!("the owner"),
+            Self::Config => say!("the config"),
+        }
+    }
+}
+
 impl Words for ScheduleList {
     fn words(&self) -> String {
         let mut lines: Vec<String> = self.schedules.iter().map(Words::words).collect();
         if lines.is_empty() {
-            lines.push("There are no schedules.".into());
+            lines.push(say!("There are no schedules."));
         } else if !self.has_daemon {
-            lines.push(
+            lines.push(say!(
                 "Warning: no daemon is running, so none of them will run; start `pinward daemon`."
-                    .into(),
-            );
+            ));
         }
         lines.push(match self.time_source {
-            Some(time_source) => format!(
-                "The time is {}, by {}.",
-                self.zone.now(),
-                time_source.name()
+            Some(time_source) => say!(
+                "The time is {time}, by {source}.",
+                time = date(&self.zone.now()),
+                source = time_source.words()
             ),
-            None => format!("The clock is not trusted: {}.", clock_remedy()),
+            None => say!(
+                "The clock is not trusted: {remedy}.",
+                remedy = clock_remedy()
+            ),
         });
         lines.join("\n")
     }
@@ -298,32 +355,33 @@ impl Words for ScheduleProposal {
         let summary = self.view.schedule.words();
         let next = next_runs(&self.view, 3);
         match self.action {
-            ProposedAction::Add => format!("A new schedule, {summary} (next: {next})"),
+            ProposedAction::Add => say!("A new schedule, {summary} (next: {next})", summary, next),
             ProposedAction::Update => {
-                format!("Changing schedule {id} to, {summary} (next: {next})")
+                say!(
+                    "Changing schedule {id} to, {summary} (next: {next})",
+                    id,
+                    summary,
+                    next
+                )
             }
-            ProposedAction::Resume => format!("Resuming schedule {id} ({summary})"),
-            ProposedAction::Run => format!("An extra run of schedule {id} ({summary})"),
+            ProposedAction::Resume => say!("Resuming schedule {id} ({summary})", id, summary),
+            ProposedAction::Run => say!("An extra run of schedule {id} ({summary})", id, summary),
         }
     }
 }
 
 impl Words for ScheduleSaved {
     fn words(&self) -> String {
+        let (id, summary) = (self.view.schedule.id, self.view.schedule.words());
         let edit = match self.edit {
-            ScheduleEdit::Added => "added",
-            ScheduleEdit::Updated => "updated",
-            ScheduleEdit::Paused => "paused",
-            ScheduleEdit::Skipped => "skips one run",
-            ScheduleEdit::Resumed => "resumed",
+            ScheduleEdit::Added => say!("Schedule {id} added, {summary}", id, summary),
+            ScheduleEdit::Updated => say!("Schedule {id} updated, {summary}", id, summary),
+            ScheduleEdit::Paused => say!("Schedule {id} paused, {summary}", id, summary),
+            ScheduleEdit::Skipped => say!("Schedule {id} skips one run, {summary}", id, summary),
+            ScheduleEdit::Resumed => say!("Schedule {id} resumed, {summary}", id, summary),
         };
-        format!(
-            "Schedule {} {edit}, {}\nNext: {}{}",
-            self.view.schedule.id,
-            self.view.schedule.words(),
-            next_runs(&self.view, 3),
-            warning_sentences(&self.view, "\n")
-        )
+        edit + &say!("\nNext: {runs}", runs = next_runs(&self.view, 3))
+            + &warning_sentences(&self.view, "\n")
     }
 }
 
@@ -344,11 +402,14 @@ fn reply_json(id: i64, reply: &dyn Words) -> Json {
 
 impl Words for ScheduleRemoved {
     fn words(&self) -> String {
-        let summary = match &self.schedule {
-            Some(schedule) => schedule.words(),
-            None => "which could not run".into(),
-        };
-        format!("Schedule {} removed, {summary}", self.id)
+        match &self.schedule {
+            Some(schedule) => say!(
+                "Schedule {id} removed, {summary}",
+                id = self.id,
+                summary = schedule.words()
+            ),
+            None => say!("Schedule {id} removed, which could not run", id = self.id),
+        }
     }
 }
 
@@ -360,7 +421,7 @@ impl ToJson for ScheduleRemoved {
 
 impl Words for RunCancelled {
     fn words(&self) -> String {
-        format!("The run of schedule {} is cancelled.", self.id)
+        say!("The run of schedule {id} is cancelled.", id = self.id)
     }
 }
 
@@ -374,10 +435,14 @@ impl RunResult {
     pub fn without_reply(&self) -> String {
         match self {
             Self::Ended { id, outcome, .. } if !self.is_ok() => {
-                format!("Schedule {id} was run by hand: {}", outcome.name())
+                say!(
+                    "Schedule {id} was run by hand: {outcome}",
+                    id,
+                    outcome = stored::outcome(outcome.name())
+                )
             }
             Self::Started { id } | Self::Ended { id, .. } => {
-                format!("Schedule {id} was run by hand")
+                say!("Schedule {id} was run by hand", id)
             }
         }
     }
@@ -386,9 +451,13 @@ impl RunResult {
 impl Words for RunResult {
     fn words(&self) -> String {
         match self {
-            Self::Started { id } => format!("Schedule {id} is running; its result will follow."),
+            Self::Started { id } => say!("Schedule {id} is running; its result will follow.", id),
             Self::Ended { id, outcome, text } => {
-                format!("Schedule {id} {}:\n{text}", outcome.name())
+                say!(
+                    "Schedule {id} {outcome}:\n",
+                    id,
+                    outcome = stored::outcome(outcome.name())
+                ) + text
             }
         }
     }
@@ -407,9 +476,9 @@ impl ToJson for RunResult {
 
 impl Words for ClockTrusted {
     fn words(&self) -> String {
-        format!(
-            "The clock is trusted until the next boot. It shows {}.",
-            self.zone.now()
+        say!(
+            "The clock is trusted until the next boot. It shows {time}.",
+            time = date(&self.zone.now())
         )
     }
 }
@@ -423,31 +492,33 @@ impl ToJson for ClockTrusted {
 impl Words for RunList {
     fn words(&self) -> String {
         if self.runs.is_empty() {
-            let text = if self.only_failed {
-                "No failed run is waiting."
+            return if self.only_failed {
+                say!("No failed run is waiting.")
             } else {
-                "Nothing has run yet."
+                say!("Nothing has run yet.")
             };
-            return text.into();
         }
         let line = |run: &ScheduleRun| {
             let result = one_line(&shorten(&run.text, 300));
             format!(
                 "[{}] {}  {}  {result}",
                 run.schedule,
-                self.zone.show(run.at),
-                run.outcome
+                date(&self.zone.show(run.at)),
+                stored::outcome(&run.outcome)
             )
         };
         let mut text = self.runs.iter().map(line).collect::<Vec<_>>().join("\n");
         if self.only_failed {
-            text += "\n`pinward cron run ID` runs one again, and takes it off this list if it succeeds.";
+            text += &say!(
+                "\n`pinward cron run ID` runs one again, and takes it off this list if it succeeds."
+            );
         }
         if self.earlier > 0 {
             let skip = self.skipped as usize + self.runs.len();
-            text += &format!(
-                "\n{} more came earlier; --skip {skip} shows the next.",
-                self.earlier
+            text += &say!(
+                "\n{earlier} more came earlier; --skip {skip} shows the next.",
+                earlier = self.earlier,
+                skip
             );
         }
         text
@@ -471,63 +542,117 @@ impl Words for ScheduleError {
     fn words(&self) -> String {
         match self {
             Self::Unreadable(fault) => fault.to_string(),
-            Self::NotFound(id) => format!("there is no schedule {id}; `pinward cron list` shows them"),
+            Self::NotFound(id) => say!(
+                "there is no schedule {id}; `pinward cron list` shows them",
+                id
+            ),
             Self::NotAuthor(id) => {
-                format!("only the owner or its author may change, run or remove schedule {id}; ask one of them")
+                say!(
+                    "only the owner or its author may change, run or remove schedule {id}; ask one of them",
+                    id
+                )
             }
             Self::NotRunning(id) => {
-                format!("schedule {id} is not running; `pinward cron pause {id}` stops its later runs")
+                say!(
+                    "schedule {id} is not running; `pinward cron pause {id}` stops its later runs",
+                    id
+                )
             }
             Self::Finished(id) => {
-                format!("schedule {id} is over; `pinward cron update {id} --when TIME` gives it a new time")
+                say!(
+                    "schedule {id} is over; `pinward cron update {id} --when TIME` gives it a new time",
+                    id
+                )
             }
             Self::NothingToSkip(id) => {
-                format!("schedule {id} has no next run to skip; `pinward cron list` shows whether it is paused or held")
+                say!(
+                    "schedule {id} has no next run to skip; `pinward cron list` shows whether it is paused or held",
+                    id
+                )
             }
-            Self::TwoEnds => "a pause has one end; give \"for\" or \"until\", and not both".into(),
-            Self::StillRunning(id) => format!(
-                "schedule {id} was not run: its last run has not ended; wait, or use `pinward cron cancel {id}`"
+            Self::TwoEnds => say!("a pause has one end; give \"for\" or \"until\", and not both"),
+            Self::StillRunning(id) => say!(
+                "schedule {id} was not run: its last run has not ended; wait, or use `pinward cron cancel {id}`",
+                id
             ),
-            Self::NoThread { id, cause } => format!("schedule {id} was not run: no thread could be started: {cause}"),
-            Self::NotSaved(fault) => format!("the schedule was not saved: {fault}"),
-            Self::ChangedUntilRestart { id, fault } => format!("schedule {id} is changed only until a restart: {fault}"),
-            Self::RemovedUntilRestart { id, fault } => format!("schedule {id} is removed only until a restart: {fault}"),
-            Self::TooMany => format!("there are {MOST_SCHEDULES} schedules already; remove one first"),
-            Self::NothingToChange => "nothing was given to change; give a new time or text".into(),
-            Self::BadTime(complaint) | Self::BadCommand(complaint) | Self::ClockNotVouched(complaint) => complaint.clone(),
-            Self::TimePassed(now) => format!("that time has passed, as it is {now} now; give a later one"),
-            Self::EmptyText => "the text is empty; give a device command or a prompt".into(),
-            Self::TextTooLong(bytes) => format!("the text has {bytes} bytes, and the limit is {LONGEST_TEXT}; shorten it"),
-            Self::TooFrequent { gap, least } => format!(
-                "that text is a prompt for a model and would run every {}, but the least is {} \
+            Self::NoThread { id, cause } => say!(
+                "schedule {id} was not run: no thread could be started: {cause}",
+                id,
+                cause
+            ),
+            Self::NotSaved(fault) => say!("the schedule was not saved: {fault}", fault),
+            Self::ChangedUntilRestart { id, fault } => say!(
+                "schedule {id} is changed only until a restart: {fault}",
+                id,
+                fault
+            ),
+            Self::RemovedUntilRestart { id, fault } => say!(
+                "schedule {id} is removed only until a restart: {fault}",
+                id,
+                fault
+            ),
+            Self::TooMany => say!(
+                "there are {most_schedules} schedules already; remove one first",
+                most_schedules = MOST_SCHEDULES
+            ),
+            Self::NothingToChange => say!("nothing was given to change; give a new time or text"),
+            Self::BadTime(complaint)
+            | Self::BadCommand(complaint)
+            | Self::ClockNotVouched(complaint) => complaint.clone(),
+            Self::TimePassed(now) => say!(
+                "that time has passed, as it is {now} now; give a later one",
+                now = date(now)
+            ),
+            Self::EmptyText => say!("the text is empty; give a device command or a prompt"),
+            Self::TextTooLong(bytes) => say!(
+                "the text has {bytes} bytes, and the limit is {longest_text}; shorten it",
+                bytes,
+                longest_text = LONGEST_TEXT
+            ),
+            Self::TooFrequent { gap, least } => say!(
+                "that text is a prompt for a model and would run every {gap}, but the least is {least} \
                  (scheduler.min_interval); choose a longer interval, or write a plain device command",
-                show(*gap),
-                show(*least)
+                gap = show(*gap),
+                least = show(*least)
             ),
             Self::UnevenForElapsed => {
-                "elapsed time can stand in only for evenly spaced times of the calendar, like \"0 6 * * *\"; \
-                 use --no-elapsed"
-                    .into()
+                say!(
+                    "elapsed time can stand in only for evenly spaced times of the calendar, like \"0 6 * * *\"; use --no-elapsed"
+                )
             }
-            Self::UnknownChatService(name) => format!("{} is no chat service; {}", quoted(name), suggest(name, &CHAT_SERVICES)),
+            Self::UnknownChatService(name) => say!(
+                "{name} is no chat service; {remedy}",
+                name = quoted(name),
+                remedy = suggest(name, &CHAT_SERVICES)
+            ),
             Self::BadEnd { text, problem } => bad_end(&quoted(text), problem),
         }
     }
 }
 
 fn bad_end(text: &str, problem: &EndProblem) -> String {
-    const EXAMPLES: &str =
-        "write it like \"friday\", \"friday 18:00\", \"tomorrow 6am\", \"18:00\" or \"2027-03-01\"";
+    let examples = say!(
+        "write it like \"friday\", \"friday 18:00\", \"tomorrow 6am\", \"18:00\" or \"2027-03-01\""
+    );
     match problem {
-        EndProblem::Repeats => format!("{text} repeats, so it is no end; {EXAMPLES}"),
-        EndProblem::NotATime => format!("{text} is not a day or a time; {EXAMPLES}"),
+        EndProblem::Repeats => say!(
+            "{text} repeats, so it is no end; {examples}",
+            text,
+            examples
+        ),
+        EndProblem::NotATime => say!("{text} is not a day or a time; {examples}", text, examples),
         EndProblem::Passed(now) => {
-            format!("{text} has passed, as it is {now} now; give a later time")
+            say!(
+                "{text} has passed, as it is {now} now; give a later time",
+                text,
+                now = date(now)
+            )
         }
-        EndProblem::OverAYearAway => format!("{text} is over a year away; give an earlier time"),
-        EndProblem::ClockNotTrusted => format!(
-            "the clock is not trusted, so {text} is unknown; give a length of time, like \"3 days\", or {}",
-            clock_remedy()
+        EndProblem::OverAYearAway => say!("{text} is over a year away; give an earlier time", text),
+        EndProblem::ClockNotTrusted => say!(
+            "the clock is not trusted, so {text} is unknown; give a length of time, like \"3 days\", or {remedy}",
+            text,
+            remedy = clock_remedy()
         ),
     }
 }

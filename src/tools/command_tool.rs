@@ -14,6 +14,7 @@ use crate::commands::{
 };
 use crate::gate::Gate;
 use crate::memory::Note;
+use crate::messages::Bilingual;
 use crate::messages::receipts::Undone;
 use crate::messages::{self, Words};
 use crate::policy::Sender;
@@ -91,7 +92,7 @@ impl Tool for CommandTool {
             .translate(arguments)
             .inspect_err(|error| self.note_bad_call(arguments, error, context))?;
         if let Some(first) = self.earlier_action(&command, context) {
-            return Err(ToolError::repeated(&first.text));
+            return Err(ToolError::repeated(&first.text.english));
         }
         if matches!(&command, Command::Get { device } if device == EVERY_DEVICE) {
             return self.list_ids(context);
@@ -207,7 +208,9 @@ impl CommandTool {
                 self.executor
                     .reject_set(context, &device, &value.unwrap_or_default(), reason);
             }
-            ("rule_add", _) => drop(context.failed(Undone::NoRuleAdded.because(reason))),
+            ("rule_add", _) => {
+                drop(context.failed(Bilingual::new(&|| Undone::NoRuleAdded.because(reason))))
+            }
             _ => {}
         }
     }
@@ -292,7 +295,7 @@ impl CommandTool {
         let report = query
             .gather(1)
             .map_err(|error| ToolError::Invalid(error.words()))?;
-        let mut lines = vec![report.words()];
+        let mut lines = vec![Bilingual::of(&report)];
         if query.device.kind.is_settable()
             && let Ok(Response::Report(why)) = self.executor.execute(
                 context,
@@ -301,12 +304,13 @@ impl CommandTool {
                 },
             )
         {
-            lines.push(why.words());
+            lines.push(Bilingual::new(&|| why.words()));
         }
-        for line in &lines {
+        let english: Vec<String> = lines.iter().map(Words::words).collect();
+        for line in lines {
             context.remark(line);
         }
-        Ok(lines.join("\n"))
+        Ok(english.join("\n"))
     }
 }
 
@@ -322,7 +326,9 @@ fn recall(query: &NoteQuery, context: &mut RequestContext) -> String {
     match query.best(NOTES_RECALLED) {
         Ok(notes) if notes.is_empty() => messages::memory::no_note_matches(),
         Ok(notes) => notes.iter().map(Note::line).collect::<Vec<_>>().join("\n"),
-        Err(error) => context.failed(Undone::NotesNotSearched.because(&error.words())),
+        Err(error) => context.failed(Bilingual::new(&|| {
+            Undone::NotesNotSearched.because(&error.words())
+        })),
     }
 }
 

@@ -8,6 +8,7 @@ use crate::base::duration::show;
 use crate::commands::{Command, RequestContext};
 use crate::devices::Device;
 use crate::language::{Intent, TOGGLE, Trust, Understanding};
+use crate::messages::Bilingual;
 use crate::messages::Words;
 use crate::messages::conversation::not_held;
 
@@ -151,10 +152,12 @@ impl PlainCommands {
         }
         if length.is_none() {
             let reason = until.and_then(Result::err);
-            context.failed(not_held(
-                reason.as_ref().map(|reason| reason as &dyn Words),
-                spared.is_empty(),
-            ));
+            context.failed(Bilingual::new(&|| {
+                not_held(
+                    reason.as_ref().map(|reason| reason as &dyn Words),
+                    spared.is_empty(),
+                )
+            }));
         }
     }
 }

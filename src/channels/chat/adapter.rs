@@ -1,13 +1,14 @@
 //! What a chat service must supply. An adapter decodes and encodes; who is heard, and when, is decided for all of them.
 
 use super::{Attachment, Capabilities, ChatError, ChatInbox, ChatLocation, OutgoingFile};
-use crate::messages::chat::{APPROVE_LABEL, DENY_LABEL};
+use crate::messages::chat::button_labels;
 
 /// The label and the command of each button for the approval `id`.
-pub fn buttons(id: &str) -> [(&'static str, String); 2] {
+pub fn buttons(id: &str) -> [(String, String); 2] {
+    let [approve, deny] = button_labels();
     [
-        (APPROVE_LABEL, format!("/approve {id}")),
-        (DENY_LABEL, format!("/deny {id}")),
+        (approve, format!("/approve {id}")),
+        (deny, format!("/deny {id}")),
     ]
 }
 

@@ -251,7 +251,7 @@ impl DeliveryWorker {
                 id: &pending.id,
                 asker: &pending.asker.conversation,
                 needs_code: pending.needs_code,
-                request: &pending.text,
+                request: &pending.text(),
             };
             // A button cannot give a one-time code.
             let buttons = (!pending.needs_code).then_some(pending.id.as_str());

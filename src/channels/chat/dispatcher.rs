@@ -155,7 +155,7 @@ impl Dispatcher {
             .filter(|pending| {
                 !pending.needs_code && (!pending.is_for_owner || pending.asker.role == Role::Owner)
             })
-            .map(|pending| (pending.id.as_str(), pending.text.as_str()))
+            .map(|pending| (pending.id.as_str(), pending.text_for_asker()))
             .collect();
         let mut lines = commands::postscript(&self.settings, to);
         if to.in_group && self.settings.mention_only && !self.outbox.capabilities.buttons {

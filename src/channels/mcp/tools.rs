@@ -96,7 +96,7 @@ fn from_receipt(said: String, receipt: Option<Receipt>) -> Outcome {
             ok: action.is_done(),
             // The caller has to pass the question on, since it says how the owner can answer.
             text: if action.request_id().is_some() {
-                format!("Not done yet. {}.", action.text)
+                format!("Not done yet. {}.", action.text.english)
             } else {
                 said
             },

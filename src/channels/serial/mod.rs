@@ -23,7 +23,7 @@ use crate::base::sync::spawn;
 use crate::base::text::printable;
 use crate::config::{ConfigError, Home, Section};
 use crate::events::Event;
-use crate::messages::console::{GREETING, line_dropped};
+use crate::messages::console::{greeting, line_dropped};
 use crate::messages::events::headline;
 use crate::policy::{Role, Sender};
 use line::TypedLine;
@@ -173,7 +173,7 @@ impl SerialConsole {
         self.health.set(Condition::Up);
         let mut line = TypedLine::default();
         // Text for the terminal, which moves on to `unsent` as bytes once in each round.
-        let mut out = format!("{GREETING}{PROMPT}");
+        let mut out = greeting() + PROMPT;
         let mut unsent = Vec::new();
         // When the port last took any output, or had none waiting.
         let mut last_progress = Moment::now();

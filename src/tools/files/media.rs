@@ -65,7 +65,7 @@ pub fn send(files: &FileTools, arguments: &Arguments, context: &mut RequestConte
     let text = format!("File: {} ({bytes} bytes)", target.name);
     context.record(Receipt::File {
         json,
-        text: text.clone(),
+        text: text.as_str().into(),
     });
     Ok(text)
 }

@@ -21,7 +21,7 @@ use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::messages::Words;
-use crate::messages::chat::{ChatNotice, MENU};
+use crate::messages::chat::{ChatNotice, menu};
 use crate::net::client::{Body, Client};
 
 pub const SERVICE: ChatService = ChatService {
@@ -131,7 +131,7 @@ impl Discord {
     /// Only a registered command reaches a bot in a server with no mention, as an emergency stop must.
     fn register_menu(&self, application: &str) -> Result<(), ChatError> {
         const STRING: u8 = 3;
-        let commands = MENU.map(|entry| {
+        let commands = menu().map(|entry| {
             let option = entry.argument.map(|meaning| json!({"type": STRING, "name": "text", "description": meaning}));
             json!({"name": entry.name, "description": entry.description, "options": option.into_iter().collect::<Json>()})
         });

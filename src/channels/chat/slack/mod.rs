@@ -65,7 +65,7 @@ fn message_body(at: &ChatLocation, text: &str, approval: Option<&str>) -> Json {
     let plain = |text: &str| json!({"type": "plain_text", "text": text});
     let blocks = approval.map(|id| {
         let pair = buttons(id).map(
-            |(label, command)| json!({"type": "button", "text": plain(label), "action_id": label, "value": command}),
+            |(label, command)| json!({"type": "button", "text": plain(&label), "action_id": label, "value": command}),
         );
         json!([{"type": "section", "text": plain(&text)}, {"type": "actions", "elements": pair}])
     });

@@ -18,7 +18,7 @@ use super::{
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::config::{ConfigError, Home, Secret, Section};
-use crate::messages::chat::MENU;
+use crate::messages::chat::menu;
 use crate::net::client::{ApiResponse, Body, Client};
 use crate::net::http::{HttpError, Server};
 
@@ -177,7 +177,7 @@ impl Telegram {
             .bookmark()
             .and_then(|mark| mark.strip_prefix(&format!("{id} "))?.parse().ok());
         let commands =
-            MENU.map(|entry| json!({"command": entry.name, "description": entry.description}));
+            menu().map(|entry| json!({"command": entry.name, "description": entry.description}));
         // The commands work without the menu.
         let _ = self.call("setMyCommands", &json!({"commands": commands}));
         Ok(BotIdentity {
