@@ -41,6 +41,8 @@ mod say;
 mod schedules;
 mod stored;
 mod template;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value as Json;
 

@@ -10,7 +10,7 @@ use super::say::{filled, sentence};
 use super::template::next_place;
 
 /// What `ChangeCause` and a request's author are stored as. The first that fits is taken. `{by}` holds another of them.
-const CAUSES: &[&str] = &[
+pub const CAUSES: &[&str] = &[
     sentence!("the end of the time set by {by}"),
     sentence!("a hold, from {by}"),
     sentence!("the emergency stop, from {by}"),

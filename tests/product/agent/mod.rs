@@ -6,6 +6,7 @@ mod delegation;
 mod identity;
 #[cfg(feature = "plans")]
 mod plans;
+mod replies;
 mod tool_calls;
 mod turns;
 mod understanding;
