@@ -79,7 +79,7 @@ impl Finer {
 
 impl Vocabulary {
     pub(super) fn finer(&self, text: &str) -> Finer {
-        let words = split(text);
+        let words = self.words(text);
         let mend = words.len() <= MOST_MENDED;
         let mut finer = Finer::default();
         // The ordinary tokens so far. Those from `added` on began at the word `first`, and are not in `finer` yet,

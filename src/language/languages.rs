@@ -1,11 +1,14 @@
 //! The languages that a home speaks, and the choice of the one that a message is in.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use super::Signal;
+use super::clause::clauses;
 use super::lexicon::Lexicon;
+use super::lexicon::Meaning::{self, Hearsay, Later, Not, Past, Question, Undo};
 use super::sentence::{LONGEST, Sentence};
-use super::tokens::Token;
+use super::tokens::{Token, has};
 use super::vocabulary::Vocabulary;
 use crate::base::text::truncate;
 use crate::devices::Devices;
@@ -135,7 +138,14 @@ impl Vocabularies {
 
     /// `text`, read in the language that fits it best.
     pub fn sentence<'a>(&'a self, text: &'a str, devices: &'a Devices) -> Sentence<'a> {
-        Sentence::new(text, &self.best(text).1, devices)
+        let (_, vocabulary) = self.best(text);
+        let mut sentence = Sentence::new(text, vocabulary, devices);
+        sentence.is_cut |= self
+            .others
+            .iter()
+            .chain([&self.first])
+            .any(|(_, other)| !std::ptr::eq(other, vocabulary) && other.objects_to(&sentence));
+        sentence
     }
 
     fn best(&self, text: &str) -> &(String, Vocabulary) {
@@ -147,7 +157,10 @@ impl Vocabularies {
         let mut fewest = best.1.strange_letters(text);
         for other in &self.others {
             let strange = other.1.strange_letters(text);
-            if strange < fewest {
+            // Every word of "Pumpe an" is English too, but there they make no order.
+            let makes_more_sense =
+                || best.1.orders_in(text).is_empty() && !other.1.orders_in(text).is_empty();
+            if strange < fewest || strange == fewest && makes_more_sense() {
                 (best, fewest) = (other, strange);
             }
         }
@@ -155,17 +168,65 @@ impl Vocabularies {
     }
 }
 
+/// The meanings that make a message no order to act now.
+const OBSTACLES: &[Meaning] = &[Not, Later, Past, Hearsay, Undo, Question];
+
+/// What an order says to do: its words like "on", its level and its duration.
+type Demand = (Vec<Meaning>, Option<f64>, Option<Duration>);
+
 impl Vocabulary {
     /// How many letters of `text` are in words that neither the word file nor a device has.
     fn strange_letters(&self, text: &str) -> usize {
         if self.lexicon.signal(text).is_some() {
             return 0;
         }
-        let tokens = self.tokenise(text);
-        let strange = tokens.iter().filter_map(Token::term);
+        let words = self.words(text);
+        let (mut rest, mut strange) = (words.as_slice(), 0);
+        while let [word, ..] = rest {
+            let phrases = [self.lexicon.phrase(rest), self.lexicon.finer_phrase(rest)];
+            let length = phrases.iter().flatten().map(|(length, _)| *length).max();
+            let is_known = length.is_some()
+                || self.lexicon.spelling.words.contains(word) && !word.is_ascii()
+                || self.term(word, false).known;
+            if !is_known {
+                strange += word.chars().filter(|letter| letter.is_alphabetic()).count();
+            }
+            rest = rest.get(length.unwrap_or(1)..).unwrap_or_default();
+        }
         strange
-            .filter(|term| !term.known)
-            .map(|term| term.text.chars().count())
-            .sum()
+    }
+
+    /// What each clause of `text` that is an order in this language says to do.
+    fn orders_in(&self, text: &str) -> Vec<Demand> {
+        let mut demands = Vec::new();
+        for clause in clauses(&self.tokenise(text)) {
+            if let Some(order) = self.order(&clause.tokens).filter(|order| order.has_value()) {
+                demands.push((order.states, order.amount.map(|it| it.number), order.hold));
+            }
+        }
+        demands
+    }
+
+    /// Whether this language gives a reason not to act on `sentence`, which was read in another. A word that is unknown
+    /// there may be a "not" or a "tomorrow" here, or the whole text may be as good a sentence here and mean something else.
+    fn objects_to(&self, sentence: &Sentence) -> bool {
+        let is_obstacle = |token: &Token| {
+            token.term().filter(|term| !term.known).is_some_and(|term| {
+                let words = self.words(&term.text);
+                let mut rests = (0..words.len()).filter_map(|place| words.get(place..));
+                rests.any(|rest| {
+                    self.lexicon
+                        .first_meaning(rest)
+                        .is_some_and(|it| OBSTACLES.contains(&it))
+                })
+            })
+        };
+        let (text, chosen) = (truncate(sentence.text, LONGEST), sentence.vocabulary);
+        if self.strange_letters(text) != chosen.strange_letters(text) {
+            return sentence.tokens.iter().any(is_obstacle);
+        }
+        let demands = self.orders_in(text);
+        has(&self.tokenise(text), OBSTACLES) && !has(&sentence.tokens, OBSTACLES)
+            || !demands.is_empty() && demands != chosen.orders_in(text)
     }
 }

@@ -2,16 +2,24 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Signal;
-use super::words::{joined, number, split};
+use super::patterns::{MOST_FORMS, Sets, expand, is_pattern};
+use super::rewrites::Rewrite;
+use super::spelling::{Spelling, TRAITS, Trait};
+use super::words::{is_unspaced, joined, number};
 use crate::base::text::{quoted, suggest};
+use crate::devices::Nature;
 
 /// The most words in one phrase of a word file.
 const LONGEST_PHRASE: usize = 8;
 /// An ending is taken off a word only if this many bytes are left.
 const SHORTEST_STEM: usize = 3;
+/// The most phrases that a word file may stand for.
+const MOST_PHRASES: usize = 100_000;
+/// A meaning's name after this mark is the word that a rewrite rule puts in for it. No message has such a word.
+pub(super) const INSERTED: char = '=';
 
 /// Declares [`Meaning`], and the names that a word file uses for it.
 macro_rules! meanings {
@@ -54,10 +62,17 @@ const SIGNALS: &[(&str, Signal)] = &[
     ("estop", Signal::EmergencyStop),
     ("help", Signal::Help),
 ];
-const LISTS: [&str; 21] = [
-    "plural", "silent", "activity", "doer", "carrier", "short", "modifier", "anywhere", "specific",
-    "feeling", "load", "ban", "none", "until", "today", "period", "bound", "extreme", "allowing",
-    "scant", "ample",
+const LISTS: [&str; 25] = [
+    "clitic", "ending", "mass", "noun", "plural", "silent", "activity", "doer", "carrier", "short",
+    "modifier", "anywhere", "specific", "feeling", "load", "ban", "none", "until", "today",
+    "period", "bound", "extreme", "allowing", "scant", "ample",
+];
+
+const NATURES: &[(&str, Nature)] = &[
+    ("plain", Nature::Plain),
+    ("valve", Nature::Valve),
+    ("cover", Nature::Cover),
+    ("lock", Nature::Lock),
 ];
 
 /// A line that relates words to each other and gives them no meaning.
@@ -74,11 +89,21 @@ pub struct Lexicon {
     /// By their words, joined with spaces. A phrase that counts only in one place has that place and `:` before it.
     /// Each has its index in `meanings`.
     phrases: FxHashMap<String, usize>,
+    /// While the file is parsed: the phrases that a pattern stands for. One that is written out may replace them.
+    from_patterns: FxHashSet<String>,
     meanings: Vec<Vec<Meaning>>,
     signals: Vec<(String, Signal)>,
     relations: Vec<Relation>,
     /// In the order of [`LISTS`].
     lists: [Vec<String>; LISTS.len()],
+    pub(super) spelling: Spelling,
+    pub(super) rewrites: Vec<Rewrite>,
+    /// From the `with` lines: for such a device, the first meaning is taken as the second.
+    senses: Vec<(Nature, Meaning, Meaning)>,
+}
+
+pub(super) fn meaning_named(name: &str) -> Result<Meaning, String> {
+    look_up(MEANINGS, name)
 }
 
 fn look_up<T: Copy>(table: &[(&str, T)], name: &str) -> Result<T, String> {
@@ -115,6 +140,24 @@ fn meanings_named(names: &[&str]) -> Result<Vec<Meaning>, String> {
     Ok(meanings)
 }
 
+/// The phrases of a line in lower case, with each pattern written out.
+fn forms(written: &[&str]) -> Result<Vec<String>, String> {
+    let mut forms = Vec::new();
+    for phrase in written.iter().map(|phrase| phrase.to_lowercase()) {
+        if is_pattern(&phrase) {
+            forms.extend(expand(&phrase)?);
+        } else {
+            forms.push(phrase);
+        }
+        if forms.len() > MOST_FORMS {
+            return Err(format!(
+                "this line has over {MOST_FORMS} phrases; make it two"
+            ));
+        }
+    }
+    Ok(forms)
+}
+
 impl Lexicon {
     pub fn english() -> Arc<Self> {
         static ENGLISH: OnceLock<Arc<Lexicon>> = OnceLock::new();
@@ -129,7 +172,7 @@ impl Lexicon {
 
     /// Parses a word file. An error has the line's number.
     pub fn parse(file: &str) -> Result<Self, (usize, String)> {
-        let mut lexicon = Self::default();
+        let (mut lexicon, mut sets) = (Self::default(), Sets::default());
         for (index, line) in file
             .trim_start_matches('\u{feff}')
             .lines()
@@ -137,22 +180,118 @@ impl Lexicon {
             .enumerate()
         {
             if !line.is_empty() && !line.starts_with('#') {
-                lexicon.add(line).map_err(|problem| (index + 1, problem))?;
+                lexicon
+                    .add(line, &mut sets)
+                    .map_err(|problem| (index + 1, problem))?;
             }
         }
+        lexicon.from_patterns = FxHashSet::default();
+        lexicon.index_words();
         Ok(lexicon)
     }
 
-    fn add(&mut self, line: &str) -> Result<(), String> {
-        let (head, phrases) = line
+    /// Notes every word of the file, for a language that has to restore accents or to find where words end.
+    fn index_words(&mut self) {
+        if !self.rewrites.is_empty() {
+            for (name, meaning) in MEANINGS {
+                self.phrases.insert(
+                    format!("{INSERTED}{}", name.to_lowercase()),
+                    self.meanings.len(),
+                );
+                self.meanings.push(vec![*meaning]);
+            }
+        }
+        if self.spelling.is_plain() && self.rewrites.is_empty() {
+            return;
+        }
+        let mut nouns = FxHashMap::default();
+        let mut add_nouns = |words: &[String], is_device: bool| {
+            for word in words {
+                *nouns.entry(self.key(word)).or_default() |= is_device;
+            }
+        };
+        for Relation {
+            name,
+            subjects,
+            words,
+        } in &self.relations
+        {
+            if name != "does" {
+                add_nouns(subjects, name != "same");
+            }
+            if matches!(name.as_str(), "kind" | "same" | "does") {
+                add_nouns(words, name != "same");
+            }
+        }
+        add_nouns(self.listed("noun"), false);
+        add_nouns(self.listed("carrier"), true);
+        self.spelling.nouns = nouns;
+        for line in &self.relations {
+            if line.name == "does" {
+                self.spelling.jobs.extend(line.subjects.iter().cloned());
+            }
+            for word in line.subjects.iter().chain(&line.words) {
+                self.spelling.learn(word);
+            }
+        }
+        for phrase in self.phrases.keys() {
+            self.spelling
+                .learn(phrase.split_once(':').map_or(phrase, |(_, words)| words));
+        }
+        for phrase in self
+            .lists
+            .iter()
+            .flatten()
+            .chain(self.signals.iter().map(|(phrase, _)| phrase))
+        {
+            self.spelling.learn(phrase);
+        }
+        for phrase in self.rewrites.iter().flat_map(Rewrite::quoted_words) {
+            self.spelling.learn(phrase);
+        }
+    }
+
+    fn add(&mut self, line: &str, sets: &mut Sets) -> Result<(), String> {
+        let line = sets.fill_in(line)?;
+        let (head, body) = line
             .split_once(':')
             .ok_or("there is no colon; write `meaning: phrase, phrase`")?;
         let head: Vec<&str> = head.split_whitespace().collect();
-        let phrases = phrases
-            .split(',')
-            .map(str::trim)
-            .filter(|phrase| !phrase.is_empty());
-        let (place, meanings) = match head.as_slice() {
+        let mut written: Vec<&str> = body.split(',').map(str::trim).collect();
+        written.retain(|phrase| !phrase.is_empty());
+        match head.as_slice() {
+            [] => {
+                return Err(
+                    "there is no meaning before the colon; write `meaning: phrase, phrase`".into(),
+                );
+            }
+            ["set", name] => sets.add(name, &written),
+            ["rewrite", left @ ..] => self.rewrites.push(Rewrite::parse(left, body)?),
+            ["grammar"] => {
+                for name in written {
+                    self.spelling.traits.push(look_up(TRAITS, name)?);
+                }
+            }
+            ["spell", plain] => {
+                let pair = |letters: &&str| (letters.to_lowercase(), plain.to_lowercase());
+                self.spelling.letters.extend(written.iter().map(pair));
+            }
+            ["with", nature] => {
+                for pair in written {
+                    let (said, meant) = pair
+                        .split_once('=')
+                        .ok_or("there is no `=`; write `with lock: open = unlock`")?;
+                    let [said, meant] = [said, meant].map(|name| meaning_named(name.trim()));
+                    self.senses.push((look_up(NATURES, nature)?, said?, meant?));
+                }
+            }
+            ["count", first] => {
+                let first = number(first)
+                    .ok_or_else(|| format!("{} is not a number; use digits", quoted(first)))?;
+                for (step, phrase) in forms(&written)?.iter().enumerate() {
+                    self.add_phrases("", vec![Meaning::Number(first + step as f64)], &[phrase])?;
+                }
+            }
             ["list", name] => {
                 let list = LISTS
                     .iter()
@@ -161,64 +300,119 @@ impl Lexicon {
                 let (_, list) = list.ok_or_else(|| {
                     format!("{} is not a list; {}", quoted(name), suggest(name, &LISTS))
                 })?;
-                list.extend(phrases.map(str::to_lowercase));
-                return Ok(());
+                list.extend(forms(&written)?);
+            }
+            [name @ ("form" | "plural"), base] => {
+                for form in forms(&written)? {
+                    self.spelling.learn(&form);
+                    self.spelling
+                        .forms
+                        .insert(form, (base.to_lowercase(), *name == "plural"));
+                }
             }
             [name @ ("kind" | "same" | "does" | "about"), subjects @ ..] => {
-                let subjects = subjects.iter().map(|word| word.to_lowercase()).collect();
-                let words = phrases.map(str::to_lowercase).collect();
                 self.relations.push(Relation {
                     name: (*name).into(),
-                    subjects,
-                    words,
+                    subjects: forms(subjects)?,
+                    words: forms(&written)?,
                 });
-                return Ok(());
             }
             ["whole", name] => {
                 let signal = look_up(SIGNALS, name)?;
-                self.signals
-                    .extend(phrases.map(|phrase| (joined(phrase), signal)));
-                return Ok(());
-            }
-            [] => {
-                return Err(
-                    "there is no meaning before the colon; write `meaning: phrase, phrase`".into(),
-                );
+                for phrase in forms(&written)? {
+                    self.signals.push((self.joined(&phrase), signal));
+                }
             }
             [place @ ("lone" | "opening" | "medial" | "final"), name] => {
-                (*place, vec![look_up(MEANINGS, name)?])
+                self.add_phrases(place, vec![meaning_named(name)?], &written)?
             }
-            ["also", names @ ..] if !names.is_empty() => ("also", meanings_named(names)?),
-            names => ("", meanings_named(names)?),
-        };
-        for phrase in phrases {
-            let words = joined(phrase);
-            if words.len() > 2 * LONGEST_PHRASE && words.split(' ').count() > LONGEST_PHRASE {
-                return Err(format!(
-                    "{} has over {LONGEST_PHRASE} words; is a comma missing?",
-                    quoted(phrase)
-                ));
+            ["also", names @ ..] if !names.is_empty() => {
+                self.add_phrases("also", meanings_named(names)?, &written)?
             }
-            let key = if place.is_empty() {
-                words
+            names => self.add_phrases("", meanings_named(names)?, &written)?,
+        }
+        Ok(())
+    }
+
+    /// A phrase of the file, with a space between each two of its words.
+    fn joined(&self, phrase: &str) -> String {
+        let words = joined(phrase);
+        if self.spelling.has(Trait::Elisions) {
+            words.replace('\'', " ")
+        } else {
+            words
+        }
+    }
+
+    /// Gives the phrases of one line their `meanings`, which count only in `place` if that is not empty.
+    fn add_phrases(
+        &mut self,
+        place: &str,
+        meanings: Vec<Meaning>,
+        written: &[&str],
+    ) -> Result<(), String> {
+        for phrase in written {
+            if is_pattern(phrase) {
+                for form in expand(phrase)? {
+                    self.add_phrase(place, &form, false)?;
+                }
             } else {
-                format!("{place}:{words}")
-            };
-            if self.phrases.insert(key, self.meanings.len()).is_some() {
-                return Err(format!(
-                    "{} is already on an earlier line; keep one of the two",
-                    quoted(phrase)
-                ));
+                self.add_phrase(place, phrase, true)?;
             }
         }
         self.meanings.push(meanings);
         Ok(())
     }
 
-    fn get(&self, phrase: &str) -> Option<&[Meaning]> {
+    fn add_phrase(&mut self, place: &str, phrase: &str, is_literal: bool) -> Result<(), String> {
+        let words = self.joined(phrase);
+        if words.len() > 2 * LONGEST_PHRASE && words.split(' ').count() > LONGEST_PHRASE {
+            return Err(format!(
+                "{} has over {LONGEST_PHRASE} words; is a comma missing?",
+                quoted(phrase)
+            ));
+        }
+        if self.phrases.len() >= MOST_PHRASES {
+            return Err(format!(
+                "the file has over {MOST_PHRASES} phrases by here; use fewer patterns"
+            ));
+        }
+        let key = if place.is_empty() {
+            words
+        } else {
+            format!("{place}:{words}")
+        };
+        if !is_literal && self.phrases.contains_key(&key) {
+            return Ok(());
+        }
+        let may_replace = if is_literal {
+            self.from_patterns.remove(&key)
+        } else {
+            self.from_patterns.insert(key.clone())
+        };
+        if self.phrases.insert(key, self.meanings.len()).is_some() && !may_replace {
+            return Err(format!(
+                "{} is already on an earlier line; keep one of the two",
+                quoted(phrase)
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn get(&self, phrase: &str) -> Option<&[Meaning]> {
         self.meanings
             .get(*self.phrases.get(phrase)?)
             .map(Vec::as_slice)
+    }
+
+    /// What `meaning` is taken as for a device of this `nature`. In many languages one opens a lock, or a lamp.
+    pub(super) fn sense(&self, meaning: Meaning, nature: Nature) -> Meaning {
+        let applies =
+            |(of, said, _): &&(Nature, Meaning, Meaning)| *of == nature && *said == meaning;
+        self.senses
+            .iter()
+            .find(applies)
+            .map_or(meaning, |(_, _, meant)| *meant)
     }
 
     /// The longest phrase that `words` begin with: its length, and what it means.
@@ -286,7 +480,7 @@ impl Lexicon {
 
     /// The signal that `text` is as a whole, if any.
     pub fn signal(&self, text: &str) -> Option<Signal> {
-        let mut words = split(Some(text.trim()).filter(|text| text.len() < 64)?);
+        let mut words = self.split(Some(text.trim()).filter(|text| text.len() < 64)?);
         words.retain(|word| !matches!(word.as_str(), "." | "!" | ","));
         let words = words.join(" ");
         self.signals
@@ -302,11 +496,15 @@ impl Lexicon {
     }
 
     pub(super) fn list(&self, name: &'static str) -> impl Iterator<Item = &String> {
+        self.listed(name).iter()
+    }
+
+    fn listed(&self, name: &'static str) -> &[String] {
         let list = LISTS
             .iter()
             .position(|known| *known == name)
             .and_then(|place| self.lists.get(place));
-        list.map_or(&[][..], Vec::as_slice).iter()
+        list.map_or(&[][..], Vec::as_slice)
     }
 
     pub(super) fn is_listed(&self, list: &'static str, word: &str) -> bool {
@@ -324,7 +522,10 @@ impl Lexicon {
     }
 
     pub(super) fn is_plural(&self, word: &str) -> bool {
-        self.strip("plural", word).is_some()
+        match self.spelling.forms.get(word) {
+            Some((_, is_plural)) => *is_plural,
+            None => self.strip("plural", word).is_some() && !self.spelling.is_job(word),
+        }
     }
 
     /// One spelling for the forms of a word. It is crude: it only has to be the same for the config and the message.
@@ -332,8 +533,20 @@ impl Lexicon {
         if let Some([Meaning::Number(number)]) = self.get(word) {
             return number.to_string();
         }
-        let stem = self.strip("plural", word).unwrap_or(word);
-        let stem = self.strip("silent", stem).unwrap_or(stem);
+        if word.starts_with(is_unspaced) {
+            return word.into();
+        }
+        let base = self.spelling.forms.get(word).map_or(word, |(base, _)| base);
+        let folded = (!self.spelling.letters.is_empty()).then(|| self.spelling.fold(base));
+        let mut stem = folded.as_deref().unwrap_or(base);
+        loop {
+            let length = stem.len();
+            stem = self.strip("plural", stem).unwrap_or(stem);
+            stem = self.strip("silent", stem).unwrap_or(stem);
+            if stem.len() == length || !self.spelling.has(Trait::StackedEndings) {
+                break;
+            }
+        }
         // "Stirring" and "stirrer" have to meet "stir".
         let mut last = stem.chars().rev();
         let doubled = last
@@ -370,6 +583,12 @@ mod tests {
             ("on: an\noff: an", (2, "already on an earlier line")),
             ("on: a b c d e f g h i", (1, "over 8 words")),
             ("number x: eins", (1, "not a number")),
+            ("on: {on}", (1, "is no set")),
+            ("on: (a|b, c)", (1, "lacks a `)`")),
+            ("grammar: compound", (1, "did you mean \"compounds\"")),
+            ("with lock: open", (1, "there is no `=`")),
+            ("rewrite the name: $3", (1, "use $1 to $2")),
+            ("rewrite the*: on", (1, "would fit anywhere")),
             ("list plurel: en", (1, "did you mean \"plural\"")),
         ] {
             let (line, problem) = Lexicon::parse(file).err().unwrap();

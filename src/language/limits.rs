@@ -4,7 +4,7 @@ use super::clause::clauses;
 use super::lexicon::Meaning::*;
 use super::sentence::{LONGEST, Sentence};
 use super::tokens::{Token, has};
-use super::words::{has_digit, split};
+use super::words::has_digit;
 use super::{Intent, Understanding};
 use crate::base::text::truncate;
 
@@ -59,7 +59,7 @@ impl Sentence<'_> {
         if !tokens.iter().any(Token::is_quantity) {
             return self.opens_with(&[Limit]);
         }
-        let mut words = split(truncate(self.text, LONGEST));
+        let mut words = self.vocabulary.words(truncate(self.text, LONGEST));
         words.retain(|word| !lexicon.means(word, Filler) && !lexicon.means(word, A));
         let is_number = |word: &String| {
             let meaning = lexicon.first_meaning(std::slice::from_ref(word));

@@ -5,7 +5,8 @@
 //! | | |
 //! |---|---|
 //! | `languages` | Which language it is in |
-//! | `words`, `tokenise`, `senses`, `quantities` | Text to tokens, by the word file (`lexicon`) and the config (`vocabulary`) |
+//! | `words`, `dividing`, `spelling`, `rewrites` | Text to words, in the order that the grammar reads |
+//! | `tokenise`, `senses`, `quantities` | Words to tokens, by the word file (`lexicon`, `patterns`) and the config (`vocabulary`) |
 //! | `sentence`, `understand` | Is it an order to act now at all? |
 //! | `clause`, `order`, `lists` | Its clauses, and the grammar of an order |
 //! | `resolver`, `target`, `value` | Which devices, and which value for each |
@@ -17,6 +18,7 @@
 
 mod answer;
 mod clause;
+mod dividing;
 mod finer;
 mod guesses;
 mod languages;
@@ -25,14 +27,17 @@ mod limits;
 mod lists;
 mod mentions;
 mod order;
+mod patterns;
 mod pauses;
 mod quantities;
 
 mod remarks;
 mod resolver;
+mod rewrites;
 mod routines;
 mod senses;
 mod sentence;
+mod spelling;
 mod target;
 mod times;
 mod tokenise;

@@ -1,5 +1,6 @@
 //! Words whose sense depends on their neighbours: the "lock" of "lock the door", and that of "the door lock".
 
+use super::lexicon::INSERTED;
 use super::lexicon::Meaning::{self, *};
 use super::tokens::Token;
 use super::vocabulary::{DESCRIBED, Vocabulary};
@@ -16,10 +17,12 @@ impl Vocabulary {
     ) -> bool {
         let key = self.lexicon.key(word);
         let owners = self.having(&key);
-        if matches!(
-            meaning,
-            On | Off | The | Not | And | For | From | To | At | Of | In | Is | Percent
-        ) {
+        if word.starts_with(INSERTED)
+            || matches!(
+                meaning,
+                On | Off | The | Not | And | For | From | To | At | Of | In | Is | Percent
+            )
+        {
             return false;
         }
         let shares = |other: &str| {

@@ -11,7 +11,7 @@ use super::Intent;
 use super::target::DeviceMatch;
 use super::tokens::{Term, Token, has};
 use super::vocabulary::{AREA, PART, Vocabulary};
-use super::words::{Typo, joined, split};
+use super::words::{Typo, is_unspaced};
 use crate::base::text::truncate;
 use crate::devices::{Device, Devices, Value};
 
@@ -27,7 +27,8 @@ pub struct Sentence<'a> {
     pub(super) devices: &'a Devices,
     pub(super) text: &'a str,
     pub(super) tokens: Vec<Token>,
-    /// The message is longer than what was read. It is then never an order, because the rest may take it back.
+    /// A part of the message was not read, since it is too long or mixes languages. It is then never an order, because
+    /// that part may take it back.
     pub(super) is_cut: bool,
     /// It is the command of a schedule or a rule, in which "vent on" gives a value as `set` takes it.
     pub(super) is_stored: bool,
@@ -133,7 +134,12 @@ impl<'a> Sentence<'a> {
 
     /// Whether the message has a word or a phrase from that list of the word file.
     pub(super) fn has_listed(&self, list: &'static str) -> bool {
-        let words = format!(" {} ", joined(truncate(self.text, LONGEST)));
+        let words = format!(
+            " {} ",
+            self.vocabulary
+                .words(truncate(self.text, LONGEST))
+                .join(" ")
+        );
         self.vocabulary
             .lexicon
             .list(list)
@@ -188,7 +194,7 @@ impl<'a> Sentence<'a> {
     pub fn note(&self) -> Option<&'a str> {
         let lexicon = &self.vocabulary.lexicon;
         let is_the_request = |opening: &str| {
-            let mut words = split(opening);
+            let mut words = self.vocabulary.words(opening);
             words.retain(|word| !matches!(word.as_str(), ":" | ","));
             let mut rest = words.as_slice();
             while let Some((length, meanings)) = lexicon.phrase(rest) {
@@ -201,10 +207,10 @@ impl<'a> Sentence<'a> {
         };
         let opening = Some(truncate(self.text, 100)).filter(|_| has(&self.tokens, &[Remember]))?;
         let mut cuts = opening
-            .match_indices(' ')
+            .match_indices(|letter| letter == ' ' || is_unspaced(letter))
             .filter_map(|(at, _)| self.text.split_at_checked(at));
         let (_, note) = cuts.rfind(|(opening, _)| is_the_request(opening))?;
-        Some(note.trim()).filter(|note| !note.ends_with('?'))
+        Some(note.trim()).filter(|note| !note.ends_with(['?', '？']))
     }
 
     /// Whether a model that wrote this says that it did something.

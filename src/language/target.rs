@@ -5,7 +5,7 @@ use super::lexicon::Meaning::{All, Light};
 use super::order::TargetWords;
 use super::tokens::Term;
 use super::vocabulary::{AKIN, AREA, HEAD, OWN, PURPOSE, Vocabulary, WordRoles};
-use super::words::{Typo, has_digit, split};
+use super::words::{Typo, has_digit};
 use crate::devices::{Device, Devices};
 
 /// The devices that fit equally well, and how well that is.
@@ -89,6 +89,12 @@ impl Vocabulary {
                 .all(|device| self.roles(&term.key, device.index) & AREA != 0)
         };
         let is_lit = target.marks.contains(&Light) && terms.iter().all(is_place);
+        // So is a word like "lighting" beside a place.
+        let is_mass = |term: &Term| self.lexicon.is_listed("mass", &term.text);
+        let is_lit = is_lit
+            || terms.iter().any(is_mass)
+                && terms.iter().any(is_place)
+                && terms.iter().all(|term| is_mass(term) || is_place(term));
         let plural = !is_named && (is_lit || terms.iter().filter(is_plural).any(is_head));
         DeviceMatch {
             devices: best,
@@ -100,7 +106,9 @@ impl Vocabulary {
     /// Whether the words give only a part of the device's area, and that part is another area: "the bedroom" is not
     /// the guest bedroom.
     pub(super) fn is_elsewhere(&self, target: &TargetWords, device: &Device) -> bool {
-        let area = split(&device.area)
+        let area = self
+            .lexicon
+            .name_words(&device.area)
             .into_iter()
             .map(|word| self.lexicon.key(&word));
         let (said, unsaid): (Vec<String>, Vec<String>) =
@@ -122,7 +130,9 @@ impl Vocabulary {
             }
             is_other_stuff |= role == 0
                 && self.lexicon.is_listed("specific", &term.text)
-                && split(&device.description)
+                && self
+                    .lexicon
+                    .description_words(&device.description)
                     .iter()
                     .any(|word| is_anywhere(word) && !self.lexicon.is_listed("specific", word));
             all_own &= role & OWN != 0 || target.by_purpose && role != 0;

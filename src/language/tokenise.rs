@@ -4,7 +4,7 @@ use super::lexicon::Meaning::*;
 use super::quantities;
 use super::tokens::{Term, Token};
 use super::vocabulary::{LONGEST_NAME, Vocabulary};
-use super::words::{Typo, has_digit, number, split};
+use super::words::{Typo, has_digit, number};
 use crate::base::duration::with_decimal_points;
 
 /// Typos are looked for only in messages of up to this many words. It is slow, and no order is longer.
@@ -12,7 +12,7 @@ pub(super) const MOST_MENDED: usize = 40;
 
 impl Vocabulary {
     pub(super) fn tokenise(&self, text: &str) -> Vec<Token> {
-        let words = split(text);
+        let words = self.words(text);
         let mut tokens: Vec<Token> = Vec::new();
         let mut rest = words.as_slice();
         while !rest.is_empty() {
@@ -31,6 +31,7 @@ impl Vocabulary {
                 words
                     .iter()
                     .take(name)
+                    .filter(|word| !self.lexicon.is_link(word))
                     .map(|word| Token::Term(self.term(word, false))),
             );
             return name;
@@ -141,17 +142,19 @@ impl Vocabulary {
         }
     }
 
-    /// How many words the longest whole name that `words` begin with has.
-    fn name_length(&self, words: &[String]) -> usize {
+    /// How many words the longest whole name that `words` begin with has. It may have "of" or "of the" inside it.
+    pub(super) fn name_length(&self, words: &[String]) -> usize {
         let (mut joined, mut longest) = (String::new(), 0);
-        let keys = words
-            .iter()
-            .take(LONGEST_NAME)
-            .map(|word| self.lexicon.key(word));
-        for (index, key) in keys
-            .take_while(|key| !self.having(key).is_empty())
-            .enumerate()
-        {
+        let mut follows_of = false;
+        for (index, word) in words.iter().take(LONGEST_NAME).enumerate() {
+            let is_of = index > 0 && self.lexicon.means(word, Of);
+            if std::mem::replace(&mut follows_of, is_of) && self.lexicon.means(word, The) || is_of {
+                continue;
+            }
+            let key = self.lexicon.key(word);
+            if self.having(&key).is_empty() {
+                break;
+            }
             joined += &key;
             if !self.called(&joined, false).is_empty() {
                 longest = index + 1;

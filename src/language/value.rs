@@ -1,5 +1,7 @@
 //! What an order's words mean for one device. "Stop the blind" is not "close it", and "open the pump" is nothing.
 
+use std::borrow::Cow;
+
 use super::lexicon::Meaning::{self, *};
 use super::order::ParsedOrder;
 use super::vocabulary::Vocabulary;
@@ -53,12 +55,37 @@ fn control_value(order: &ParsedOrder, device: &Device) -> Result<String, ValueGa
     })
 }
 
+/// The order with its words as the language means them for such a device. "Close everything" still stops no pump.
+fn in_its_sense<'o>(
+    order: &'o ParsedOrder,
+    device: &Device,
+    vocabulary: &Vocabulary,
+) -> Cow<'o, ParsedOrder> {
+    let (nature, target) = (vocabulary.nature(device), &order.target);
+    let sense = |state: &Meaning| vocabulary.lexicon.sense(*state, nature);
+    let is_for_all = target.marks.contains(&Everything)
+        || target.marks.contains(&All) && target.terms.is_empty();
+    // A cover with no class is moved by its own kind, and takes "open" as it is.
+    let is_cover = device.kind.is_percent() && !device.kind.is_output();
+    if is_for_all && nature == Nature::Plain
+        || is_cover
+        || order.states.iter().all(|state| sense(state) == *state)
+    {
+        return Cow::Borrowed(order);
+    }
+    Cow::Owned(ParsedOrder {
+        states: order.states.iter().map(sense).collect(),
+        ..order.clone()
+    })
+}
+
 /// The value as `set` takes it. A number is passed on unchecked, so that "fan 250%" gets its own refusal.
 pub fn value(
     order: &ParsedOrder,
     device: &Device,
     vocabulary: &Vocabulary,
 ) -> Result<String, ValueGap> {
+    let order = &*in_its_sense(order, device, vocabulary);
     if device.kind.is_settable() && !device.kind.is_output() {
         return control_value(order, device);
     }

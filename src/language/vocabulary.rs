@@ -4,6 +4,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::lexicon::{Lexicon, Meaning};
 use super::words::{Typo, has_digit, split, typo};
 use crate::devices::{Device, Devices, Nature};
@@ -39,6 +41,8 @@ pub struct Vocabulary {
     names: WordIndex,
     /// Whole areas, likewise.
     areas: WordIndex,
+    /// For a language with no spaces: the devices' words, and their names and areas as they are written.
+    pub(super) unspaced: FxHashSet<String>,
 }
 
 const SINGULAR: WordRoles = 1;
@@ -67,6 +71,7 @@ impl Vocabulary {
             words: WordIndex::new(),
             names: WordIndex::new(),
             areas: WordIndex::new(),
+            unspaced: FxHashSet::default(),
         };
         let keys = |words: &[String]| {
             words
@@ -86,7 +91,7 @@ impl Vocabulary {
             let mut own = vocabulary.own_words(device);
             insert(
                 &mut vocabulary.areas,
-                &keys(&split(&device.area)).join(" "),
+                &keys(&lexicon.name_words(&device.area)).join(" "),
                 device.index,
                 AREA,
             );
@@ -135,18 +140,18 @@ impl Vocabulary {
         let means = |word: &String, meaning| lexicon.means(word, meaning);
         let mut own = DeviceWords::new();
         let mut add = |word: &str, roles| own.push((lexicon.key(word), roles));
-        let area = split(&device.area);
+        let area = lexicon.name_words(&device.area);
+        self.note_unspaced(&device.area);
         for name in [&device.id, &device.name]
             .into_iter()
             .chain(&device.aliases)
         {
-            for mut words in [split(name)]
+            self.note_unspaced(name);
+            for spelling in [Some(name), part_digits(name).as_ref()]
                 .into_iter()
-                .chain(part_digits(name).as_deref().map(split))
+                .flatten()
             {
-                words.retain(|word| {
-                    word.contains(char::is_alphanumeric) && !means(word, Meaning::The)
-                });
+                let words = lexicon.name_words(spelling);
                 self.add_name(&words, device);
                 for word in &words {
                     add(word, PART);
@@ -161,11 +166,15 @@ impl Vocabulary {
                 let nouns: Vec<&String> = phrase
                     .filter(|word| lexicon.key(word).parse::<u32>().is_err())
                     .collect();
-                let Some((head, before)) =
-                    nouns.split_last().filter(|(head, _)| !area.contains(head))
-                else {
+                let around_head = lexicon
+                    .head_of(&nouns)
+                    .and_then(|place| nouns.split_at_checked(place));
+                let Some((before, [head, ..])) = around_head else {
                     continue;
                 };
+                if area.contains(head) {
+                    continue;
+                }
                 add(head, HEAD);
                 if let Some(carried) = before.last().filter(|word| !area.contains(word))
                     && (lexicon.is_listed("carrier", head) || lexicon.is_listed("short", carried))
@@ -192,8 +201,12 @@ impl Vocabulary {
                 add(word, AREA);
             }
         }
-        let description = split(&device.description);
+        let description = lexicon.description_words(&device.description);
         for word in &description {
+            self.note_unspaced(word);
+            if device.kind.is_output() && lexicon.spelling.is_job(word) {
+                add(word, PURPOSE);
+            }
             if word.contains(char::is_alphanumeric) {
                 add(word, DESCRIBED);
             }

@@ -8,7 +8,11 @@ pub fn split(text: &str) -> Vec<String> {
     }
     let mut words: Vec<String> = Vec::new();
     let mut word = String::new();
-    let mut letters = text.chars().flat_map(char::to_lowercase).peekable();
+    let mut letters = text
+        .chars()
+        .map(narrow)
+        .flat_map(char::to_lowercase)
+        .peekable();
     while let Some(letter) = letters.next() {
         let next = letters.peek().copied().unwrap_or(' ');
         let letter = match letter {
@@ -19,7 +23,7 @@ pub fn split(text: &str) -> Vec<String> {
             '−' | '–' if next.is_ascii_digit() => '-',
             '-' if word.is_empty() && next.is_whitespace() => ';',
             '—' | '–' | '…' | '\n' => ';',
-            '？' => '?',
+            '¿' | '¡' => ' ',
             other => other,
         };
         let in_number =
@@ -36,7 +40,8 @@ pub fn split(text: &str) -> Vec<String> {
         let after_number = || words.last().is_some_and(|last| number(last).is_some());
         let number_resumes =
             letter.is_ascii_digit() && matches!(word.as_str(), "h" | "m") && after_number();
-        if (!joins || unit_begins || number_resumes) && !word.is_empty() {
+        let script_changes = word.ends_with(is_unspaced) != is_unspaced(letter);
+        if (!joins || unit_begins || number_resumes || script_changes) && !word.is_empty() {
             words.push(std::mem::take(&mut word));
         }
         if joins {
@@ -50,6 +55,21 @@ pub fn split(text: &str) -> Vec<String> {
         words.push(word);
     }
     words
+}
+
+/// The ordinary form of a full-width letter, digit or mark.
+fn narrow(letter: char) -> char {
+    match letter {
+        '！'..='～' => char::from_u32(letter as u32 - '！' as u32 + '!' as u32).unwrap_or(letter),
+        '。' => '.',
+        '「' | '」' | '『' | '』' => '"',
+        other => other,
+    }
+}
+
+/// Whether `letter` is of a script that puts no spaces between words: Chinese characters, and the Japanese kana.
+pub fn is_unspaced(letter: char) -> bool {
+    matches!(letter, '〇' | '\u{3041}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{20000}'..='\u{3ffff}')
 }
 
 /// The words of `text`, with a space between each two.
@@ -103,7 +123,8 @@ pub fn typo(typed: &str, known: &str) -> Option<Typo> {
     {
         return None;
     }
-    if strsim::osa_distance(typed, known) != 1 {
+    // With one other character, a Chinese word is another word.
+    if typed.starts_with(is_unspaced) || strsim::osa_distance(typed, known) != 1 {
         return None;
     }
     let squeezed = |word: &str| {
