@@ -37,7 +37,7 @@ pub fn answer(agent: &Agent, message: &UserMessage) -> Option<Reply> {
     if text.len() > MAX_MESSAGE {
         return Some(Reply::failed(AgentNote::MessageTooLong(text.len()).words()));
     }
-    if let Some(bot) = sender.bot().filter(|_| !slash::is_urgent(text))
+    if let Some(bot) = sender.bot().filter(|_| !agent.is_urgent(text))
         && let Err(unknown) = agent.policy.bots().find(bot)
     {
         return Some(Reply::failed(unknown.to_string()));

@@ -3,7 +3,7 @@ use super::is_urgent;
 use crate::base::mutator;
 use crate::devices::Devices;
 use crate::language::{
-    Intent, Language, Languages, Lexicon, Sentence, Understanding, Vocabularies, Vocabulary,
+    Intent, Languages, Lexicon, Sentence, Understanding, Vocabularies, Vocabulary,
 };
 
 const DEVICES: &str =
@@ -30,10 +30,7 @@ const REQUESTS: [&str; 10] = [
 #[test]
 fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
     let devices = Devices::from_toml(DEVICES);
-    let english = Languages {
-        first: Language::english(),
-        others: Vec::new(),
-    };
+    let english = Languages::english();
     let vocabularies = Vocabularies::new(&english, &devices);
     let changes = |understanding: &Understanding| match understanding {
         Understanding::Do { intents, .. } => {
@@ -42,7 +39,7 @@ fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
         _ => 0,
     };
     mutator::text(300, &REQUESTS, |text| {
-        is_urgent(text);
+        is_urgent(text, &english);
         // What follows a line break is the answer to a question about the rest.
         let (request, answer) = text.split_once('\n').unwrap_or(("", text));
         let dialogue = Dialogue {

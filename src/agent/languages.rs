@@ -6,7 +6,7 @@ use crate::base::accents::composed;
 use crate::base::files;
 use crate::base::text::{NOT_UTF8, from_file, quoted};
 use crate::config::{ConfigError, Home, Section, lacks_feature};
-use crate::language::{BUILT_IN, ENGLISH, Language, Languages, Lexicon};
+use crate::language::{BUILT_IN, ENGLISH, Language, Languages};
 
 const LARGEST_WORD_FILE_MIB: usize = 1;
 /// Every message is tried in each language, so a long list would slow every request.
@@ -34,7 +34,7 @@ pub fn read(section: &Section, home: &Home) -> Result<Languages, ConfigError> {
             return Err(problem(format!("has {} twice; keep one", quoted(code))));
         }
         languages.push(match words.filter(|_| *code == ENGLISH) {
-            Some(name) => Language::own(code, read_words(&home.file(name), section, "words")?),
+            Some(name) => read_own(code, &home.file(name), section, "words")?,
             None => find(code, section, home)?,
         });
     }
@@ -60,10 +60,7 @@ fn find(code: &str, section: &Section, home: &Home) -> Result<Language, ConfigEr
     }
     let path = home.file(&format!("languages/{code}.words"));
     if path.symlink_metadata().is_ok() {
-        return Ok(Language::own(
-            code,
-            read_words(&path, section, "languages")?,
-        ));
+        return read_own(code, &path, section, "languages");
     }
     match BUILT_IN.iter().find(|(known, _)| *known == code) {
         _ if code == ENGLISH => Ok(Language::english()),
@@ -76,9 +73,15 @@ fn find(code: &str, section: &Section, home: &Home) -> Result<Language, ConfigEr
     }
 }
 
-/// Reads the word file that `key` asks for.
-fn read_words(path: &Path, section: &Section, key: &str) -> Result<Lexicon, ConfigError> {
-    read_file(path, section, key, Lexicon::parse)
+/// The language of the word file that `key` asks for.
+fn read_own(
+    code: &str,
+    path: &Path,
+    section: &Section,
+    key: &str,
+) -> Result<Language, ConfigError> {
+    let text = read_file(path, section, key, |text| Ok(text.to_string()))?;
+    Ok(Language::own(code, path.display().to_string(), text))
 }
 
 /// Reads a language's file. `parse` gives a mistake with the number of its line.

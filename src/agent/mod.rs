@@ -34,6 +34,7 @@ mod turn;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+pub use languages::read as read_languages;
 pub use past_settings::PastSettings;
 pub use routine_steps::RoutineSteps;
 pub use rule_questions::RuleQuestions;
@@ -253,6 +254,16 @@ impl Agent {
     pub fn answer_without_model(&self, message: &UserMessage) -> Option<Reply> {
         let _locale = reply_language::choose(self, message).enter();
         at_once::answer(self, message)
+    }
+
+    /// The stop that `text` is, as a slash command or in any listed language.
+    pub fn stop_request(&self, text: &str) -> Option<StopRequest> {
+        stop_request(text, &self.settings.get().languages)
+    }
+
+    /// Whether a channel must pass this message on ahead of anything that it has queued.
+    pub fn is_urgent(&self, text: &str) -> bool {
+        is_urgent(text, &self.settings.get().languages)
     }
 
     /// Whether `text` is a plain order that only puts outputs into their safe state, for good.

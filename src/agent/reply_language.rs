@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::languages::read_file;
-use super::{Agent, UserMessage, slash};
+use super::{Agent, UserMessage};
 use crate::config::{ConfigError, Home, Section};
 use crate::language::{Languages, Signal};
 use crate::messages::{Catalogue, Locale};
@@ -44,7 +44,7 @@ pub fn choose(agent: &Agent, message: &UserMessage) -> Locale {
     let is_answer = matches!(settings.signal(text), Some(Signal::Yes | Signal::No));
     let has_no_language = text.starts_with('/') || is_answer;
     // Only with no daemon is the last one not in memory. A stop or an order never waits for the disk to learn it.
-    let last = if has_no_language && !slash::is_urgent(text) {
+    let last = if has_no_language && !agent.is_urgent(text) {
         store.get(&key)
     } else {
         store.peek(&key)

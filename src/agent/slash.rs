@@ -2,7 +2,7 @@
 
 use super::{Agent, UserMessage};
 use crate::commands::{Command, Reply, RequestContext};
-use crate::language::{Lexicon, Signal};
+use crate::language::{Languages, Signal};
 use crate::messages::Words;
 use crate::messages::conversation::{self, AgentNote, SlashProblem};
 use crate::policy::AskedBy;
@@ -17,8 +17,9 @@ pub enum StopRequest {
     Resume,
 }
 
-pub fn stop_request(text: &str) -> Option<StopRequest> {
-    let (name, argument) = split(text, Lexicon::english().signal(text))?;
+/// The stop that `text` is, as a slash command or in any of the `languages`.
+pub fn stop_request(text: &str, languages: &Languages) -> Option<StopRequest> {
+    let (name, argument) = split(text, languages.signal(text))?;
     match translate(&name, argument).ok()? {
         Command::Interrupt => Some(StopRequest::Interrupt),
         Command::Stop => Some(StopRequest::EmergencyStop),
@@ -28,8 +29,8 @@ pub fn stop_request(text: &str) -> Option<StopRequest> {
 }
 
 /// Whether a channel must pass this message on ahead of anything that it has queued.
-pub fn is_urgent(text: &str) -> bool {
-    stop_request(text).is_some_and(|request| request != StopRequest::Resume)
+pub fn is_urgent(text: &str, languages: &Languages) -> bool {
+    stop_request(text, languages).is_some_and(|request| request != StopRequest::Resume)
 }
 
 /// `None` if the message is no slash command.

@@ -17,12 +17,14 @@ mod task;
 use std::ffi::OsString;
 use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bpaf::ParseFailure;
 use log::LevelFilter;
 
 use crate::admin::{self, boards};
+use crate::agent::stop_request;
 use crate::base::message::{Outcome, Progress, Respond, Update};
 use crate::base::text::printable;
 use crate::base::{CONFINER, logger};
@@ -30,7 +32,9 @@ use crate::channels::control::{ListFormat, Request};
 use crate::channels::terminal::{TerminalChat, colour_receipts};
 use crate::commands::Command;
 use crate::config::Home;
+use crate::daemon::settings::Settings;
 use crate::daemon::{self, CommandClient, Failure, optional};
+use crate::language::Languages;
 use crate::providers::{LAUNCHER, become_server};
 use task::{CommandLine, Task};
 
@@ -231,7 +235,8 @@ fn perform(CommandLine { home, json, task }: CommandLine) -> Result<bool, Failur
             message,
             conversation,
             bot,
-        } => chat(&home, json, message, &|text| Request::Ask {
+        } => chat(&home, json, message, &|text, languages| Request::Ask {
+            stop: stop_request(&text, languages),
             text,
             conversation: conversation.clone(),
             bot: bot.clone(),
@@ -297,7 +302,7 @@ fn chat(
     home: &Home,
     json: bool,
     message: Option<String>,
-    ask: &dyn Fn(String) -> Request,
+    ask: &dyn Fn(String, &Languages) -> Request,
 ) -> Result<bool, Failure> {
     let chat = TerminalChat::new(json);
     let watching = message.is_none() && chat.is_interactive();
@@ -310,14 +315,31 @@ fn chat(
     let (client, handle) = (CommandClient::new(home), chat.handle());
     client.on_closing(move || handle.quit());
     // A stop must not wait for a hung daemon's greeting, nor fail for a broken config.
-    let is_stop = message
-        .clone()
-        .is_some_and(|text| ask(text).is_emergency_stop());
-    if !is_stop {
-        client.open()?;
-        client.notice().as_deref().map(remark);
+    let is_stop_in = |languages: &Languages| {
+        message
+            .clone()
+            .is_some_and(|text| ask(text, languages).is_emergency_stop())
+    };
+    // For one message the config's languages are read only when it is needed, which is when nothing else works.
+    let mut languages = Arc::new(match message {
+        Some(_) => Languages::english(),
+        None => Settings::languages(home),
+    });
+    if !is_stop_in(&languages) {
+        match client.open() {
+            Ok(()) => {
+                client.notice().as_deref().map(remark);
+            }
+            Err(failure) => {
+                languages = Arc::new(Settings::languages(home));
+                if !is_stop_in(&languages) {
+                    return Err(failure);
+                }
+            }
+        }
     }
-    let submit = |text: String, respond: Respond| client.send(ask(text), respond);
+    let is_stop = is_stop_in(&languages);
+    let submit = |text: String, respond: Respond| client.send(ask(text, &languages), respond);
     if watching {
         print("Say what you want. /help shows examples, and Ctrl-D leaves.");
         let handle = chat.handle();
@@ -330,7 +352,9 @@ fn chat(
     }
     let result = match message {
         Some(text) => Ok(chat.once(text, &submit)),
-        None => chat.run(home.file("history"), &submit).map(|()| true),
+        None => chat
+            .run(home.file("history"), &languages, &submit)
+            .map(|()| true),
     };
     client.notice().filter(|_| is_stop).as_deref().map(remark);
     client.close(remark);

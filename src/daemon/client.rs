@@ -17,7 +17,7 @@ use crate::base::sync::{lock, spawn, spawn_with};
 use crate::base::text::{MAX_MESSAGE, too_long};
 use crate::channels::control::{self, ListFormat, Output, PATIENCE, Request, is_served};
 use crate::commands::{Command, Needs, Reply};
-use crate::config::Home;
+use crate::config::{ConfigError, Home};
 use crate::messages::routines::{RoutineChange, RoutineOutcome};
 use crate::messages::{self, ToJson, Words};
 
@@ -49,7 +49,7 @@ impl CommandClient {
     /// For a chat. If this process becomes the owner it serves the control socket, so that an emergency stop reaches it.
     pub fn open(&self) -> Result<(), Failure> {
         if let Access::Lock(folder) = deliver(&self.home, &Request::Run(Command::Status), &drop)? {
-            self.take_hardware(folder, false)?;
+            self.take_hardware(folder, false, Settings::load)?;
             self.listen();
         }
         Ok(())
@@ -95,7 +95,11 @@ impl CommandClient {
             }
             _ => {}
         }
-        let host = self.take_hardware(folder, needs == Needs::LastWiring)?;
+        let host = self.take_hardware(
+            folder,
+            needs == Needs::LastWiring,
+            Settings::load_for_a_command,
+        )?;
         let (sender, updates) = channel();
         host.handler.run(
             request,
@@ -120,9 +124,14 @@ impl CommandClient {
     }
 
     /// With `any_wiring`, the wiring that last ran will do if the config is broken or missing.
-    fn take_hardware(&self, folder: File, any_wiring: bool) -> Result<&Arc<Host>, Failure> {
+    fn take_hardware(
+        &self,
+        folder: File,
+        any_wiring: bool,
+        load: fn(&Home) -> Result<Settings, ConfigError>,
+    ) -> Result<&Arc<Host>, Failure> {
         let last_wiring = || Settings::from_pin_map(&self.home).filter(|_| any_wiring);
-        let settings = match Settings::load(&self.home) {
+        let settings = match load(&self.home) {
             // The config has gone missing, and what it described may still be wired.
             Ok(settings) if matches!(settings.source, Source::BuiltIn) => {
                 last_wiring().unwrap_or(settings)
@@ -182,7 +191,7 @@ impl CommandClient {
             None => match deliver(&self.home, &request, &respond) {
                 Ok(Access::Served(outcome)) => return respond(Update::Done(outcome)),
                 Ok(Access::Lock(folder)) => self
-                    .take_hardware(folder, request.is_urgent())
+                    .take_hardware(folder, request.is_urgent(), Settings::load)
                     .inspect(|_| self.listen()),
                 Err(failure) => Err(failure),
             },

@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 use super::registry::{self, Extras};
 use super::{CONFIG, PIN_MAP, ROUTINE_FOLDERS};
+use crate::agent::read_languages;
 use crate::agent::{AgentSettings, PastSettings};
 use crate::automation::routines::RoutineSettings;
 use crate::automation::rules::RuleSettings;
@@ -18,6 +19,7 @@ use crate::channels::serial::SerialSettings;
 use crate::config::{ConfigError, Document, Home, Section};
 use crate::devices::condition::Almanac;
 use crate::hardware::Wiring;
+use crate::language::Languages;
 use crate::memory::MemorySettings;
 use crate::messages::Words;
 use crate::policy::{Autonomy, OtpSettings, Role};
@@ -121,10 +123,28 @@ impl Settings {
 
     /// Reads a config that is not in its file yet.
     pub fn check(document: &Document, home: &Home) -> Result<Self, ConfigError> {
-        Self::read(document, Source::BuiltIn, home)
+        Self::read(document, Source::BuiltIn, home)?.with_words_checked()
+    }
+
+    fn with_words_checked(self) -> Result<Self, ConfigError> {
+        match self.agent.languages.first_mistake() {
+            Some((place, problem)) => Err(ConfigError::new(place, problem)),
+            None => Ok(self),
+        }
+    }
+
+    /// The config's languages, even if the rest of it is broken. English, if they cannot be read.
+    pub fn languages(home: &Home) -> Languages {
+        let read = || read_languages(&Self::document(home)?.0.root().section("agent")?, home);
+        read().unwrap_or_else(|_| Languages::english())
     }
 
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
+        Self::load_for_a_command(home)?.with_words_checked()
+    }
+
+    /// As [`Self::load`], without parsing the home's word files, which a command like `set` has no use for.
+    pub fn load_for_a_command(home: &Home) -> Result<Self, ConfigError> {
         let found = Self::document(home);
         if !found
             .as_ref()

@@ -1,5 +1,6 @@
 //! The languages that a home speaks, and the choice of the one that a message is in.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -35,12 +36,14 @@ pub const BUILT_IN: [(&str, Option<&str>); 4] = [
     ("zh", word_file!("words/zh.words")),
 ];
 
-/// One language. A built-in word file is parsed when a message first needs it.
+/// One language. Its word file is parsed when it is first needed.
 pub struct Language {
     code: String,
-    /// `None` for English.
-    file: Option<&'static str>,
-    lexicon: OnceLock<Arc<Lexicon>>,
+    /// The word file's text. `None` for English, which is parsed once for all.
+    file: Option<Cow<'static, str>>,
+    /// Where the user's own word file is.
+    path: Option<String>,
+    parsed: OnceLock<Parsed>,
 }
 
 impl Language {
@@ -48,7 +51,8 @@ impl Language {
         Self {
             code: ENGLISH.into(),
             file: None,
-            lexicon: OnceLock::new(),
+            path: None,
+            parsed: OnceLock::new(),
         }
     }
 
@@ -56,27 +60,37 @@ impl Language {
     pub fn built_in(code: &str, file: &'static str) -> Self {
         Self {
             code: code.into(),
-            file: Some(file),
-            lexicon: OnceLock::new(),
+            file: Some(file.into()),
+            ..Self::english()
         }
     }
 
-    /// A language whose words the user has supplied.
-    pub fn own(code: &str, lexicon: Lexicon) -> Self {
+    /// A language whose word file the user has put at `path`.
+    pub fn own(code: &str, path: String, file: String) -> Self {
         Self {
             code: code.into(),
-            file: None,
-            lexicon: Arc::new(lexicon).into(),
+            file: Some(file.into()),
+            path: Some(path),
+            parsed: OnceLock::new(),
         }
     }
 
     fn lexicon(&self) -> &Arc<Lexicon> {
-        self.lexicon.get_or_init(|| match self.file {
-            Some(file) => Lexicon::parse(file).unwrap_or_default().into(),
-            None => Lexicon::english(),
-        })
+        &self.parsed().0
+    }
+
+    fn parsed(&self) -> &Parsed {
+        self.parsed
+            .get_or_init(|| match self.file.as_deref().map(Lexicon::parse) {
+                None => (Lexicon::english(), None),
+                Some(Ok(lexicon)) => (lexicon.into(), None),
+                Some(Err(mistake)) => (Arc::default(), Some(mistake)),
+            })
     }
 }
+
+/// A file's words, and the line and the cause of its mistake. A file with a mistake gives no words.
+type Parsed = (Arc<Lexicon>, Option<(usize, String)>);
 
 /// The languages that are understood. There is always a first, which settles a tie.
 pub struct Languages {
@@ -85,6 +99,23 @@ pub struct Languages {
 }
 
 impl Languages {
+    /// What a config with no `agent.languages` has.
+    pub fn english() -> Self {
+        Self {
+            first: Language::english(),
+            others: Vec::new(),
+        }
+    }
+
+    /// Parses the user's own word files, and gives the file and line of the first mistake, and its cause.
+    pub fn first_mistake(&self) -> Option<(String, &str)> {
+        self.iter().find_map(|language| {
+            let path = language.path.as_ref()?;
+            let (line, problem) = language.parsed().1.as_ref()?;
+            Some((format!("{path}:{line}"), problem.as_str()))
+        })
+    }
+
     fn iter(&self) -> impl Iterator<Item = &Language> {
         std::iter::once(&self.first).chain(&self.others)
     }

@@ -52,6 +52,7 @@ use std::time::Duration;
 
 pub use guesses::Support;
 pub use languages::{BUILT_IN, ENGLISH, Language, Languages, Vocabularies};
+#[cfg(test)]
 pub use lexicon::Lexicon;
 pub use routines::{RoutineRequest, routine_request};
 pub use sentence::{PresentValues, Sentence};

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use super::lexicon::Meaning::{self, *};
 use super::lexicon::{INSERTED, meaning_named};
-use super::vocabulary::Vocabulary;
+use super::vocabulary::{AREA, HEAD, Vocabulary};
 use super::words::number;
 use crate::base::text::quoted;
 
@@ -45,6 +45,8 @@ enum Choice {
     Any,
     /// A word that is not in the word file, or a device's whole name.
     Name,
+    /// A word of some device's area, which is not also what a device is.
+    Place,
     /// A verb of a `does` line.
     Job,
     Meaning(Meaning),
@@ -87,6 +89,7 @@ impl Part {
         let choice = |name: &str| match name.trim_matches(['(', ')']) {
             "any" => Ok(Choice::Any),
             "name" => Ok(Choice::Name),
+            "place" => Ok(Choice::Place),
             "job" => Ok(Choice::Job),
             "number" => Ok(Choice::Meaning(Number(0.0))),
             "fraction" => Ok(Choice::Meaning(Fraction(0.0))),
@@ -241,6 +244,7 @@ impl<'v> Phrases<'v> {
         let is_chosen = |choice: &Choice| match choice {
             Choice::Any => !phrase.is_mark,
             Choice::Name => phrase.is_name,
+            Choice::Place => words.iter().all(|word| self.vocabulary.is_a_place(word)),
             Choice::Job => matches!(words, [word] if self.vocabulary.lexicon.spelling.is_job(word)),
             Choice::Meaning(wanted) => (phrase.meanings.iter().copied().flatten())
                 .any(|meaning| discriminant(meaning) == discriminant(wanted)),
@@ -333,6 +337,11 @@ impl<'v> Phrases<'v> {
 }
 
 impl Vocabulary {
+    fn is_a_place(&self, word: &str) -> bool {
+        let owners = self.having(&self.lexicon.key(word));
+        owners.iter().fold(0, |all, (_, roles)| all | roles) & (AREA | HEAD) == AREA
+    }
+
     /// Applies the word file's rules to `words`, each once, in the order of the file.
     pub(super) fn rewrite(&self, words: Vec<String>) -> Vec<String> {
         if self.lexicon.rewrites.is_empty() {

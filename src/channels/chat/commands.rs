@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::IncomingMessage;
 use super::settings::ChatSettings;
-use crate::agent::{StopRequest, stop_request};
+use crate::agent::{Agent, StopRequest};
 use crate::base::message::{Progress, Update};
 use crate::channels::Services;
 use crate::commands::{Command, RequestContext, rows};
@@ -29,13 +29,17 @@ fn least_role(command: ChatCommand) -> Role {
     }
 }
 
-pub fn is_emergency_stop(text: &str) -> bool {
-    stop_request(text) == Some(StopRequest::EmergencyStop)
+pub fn is_emergency_stop(agent: &Agent, text: &str) -> bool {
+    agent.stop_request(text) == Some(StopRequest::EmergencyStop)
 }
 
 /// The lines that a chat adds under the agent's reply to `message`: its own commands after `/help`, and hints after an
 /// emergency stop.
-pub fn postscript(settings: &ChatSettings, message: &IncomingMessage) -> Vec<String> {
+pub fn postscript(
+    agent: &Agent,
+    settings: &ChatSettings,
+    message: &IncomingMessage,
+) -> Vec<String> {
     let role = settings.role_of(&message.user);
     let is_owner = role == Some(Role::Owner);
     let mut lines = Vec::new();
@@ -48,7 +52,7 @@ pub fn postscript(settings: &ChatSettings, message: &IncomingMessage) -> Vec<Str
             let chat = &message.location.chat;
             lines.push(ChatNotice::HowToAlertGroup { chat }.words());
         }
-    } else if role >= Some(rows::Stop.role) && is_emergency_stop(&message.text) {
+    } else if role >= Some(rows::Stop.role) && is_emergency_stop(agent, &message.text) {
         if message.age > settings.max_age {
             lines.push(ChatNotice::LateStopObeyed { age: message.age }.words());
         }

@@ -11,7 +11,7 @@ use super::outbox::{ChatOutbox, ChatReply};
 use super::outgoing::{Recipient, ReplyFile};
 use super::settings::ChatSettings;
 use super::{Attachment, ChatError, IncomingMessage, commands, conversation};
-use crate::agent::{StopRequest, UserMessage, is_urgent, stop_request};
+use crate::agent::{StopRequest, UserMessage};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
@@ -55,8 +55,8 @@ pub struct Dispatcher {
 impl Dispatcher {
     /// Hands `message`, which arrived at `asked_at`, to the agent. It does not wait for the reply.
     pub fn dispatch(self: &Arc<Self>, message: IncomingMessage, role: Role, asked_at: Moment) {
-        let urgent = is_urgent(&message.text);
-        let max_age = if commands::is_emergency_stop(&message.text) {
+        let urgent = self.services.agent.is_urgent(&message.text);
+        let max_age = if commands::is_emergency_stop(&self.services.agent, &message.text) {
             self.settings.max_age.max(MAX_STOP_AGE)
         } else {
             self.settings.max_age
@@ -87,7 +87,7 @@ impl Dispatcher {
             return;
         };
         // A resume is dated back to when it was sent, so that it cannot lift a stop that came while it was on its way.
-        let delay = if stop_request(&text) == Some(StopRequest::Resume) {
+        let delay = if self.services.agent.stop_request(&text) == Some(StopRequest::Resume) {
             message.age.saturating_sub(CLOCK_RESOLUTION)
         } else {
             Duration::ZERO
@@ -157,7 +157,7 @@ impl Dispatcher {
             })
             .map(|pending| (pending.id.as_str(), pending.text_for_asker()))
             .collect();
-        let mut lines = commands::postscript(&self.settings, to);
+        let mut lines = commands::postscript(&self.services.agent, &self.settings, to);
         if to.in_group && self.settings.mention_only && !self.outbox.capabilities.buttons {
             lines.extend(
                 questions
@@ -189,7 +189,9 @@ impl Dispatcher {
         let mut notices = lock(&self.skip_notices);
         let now = Moment::now();
         notices.retain(|(_, at)| now.since(*at) < BETWEEN_SKIP_NOTICES);
-        if notices.iter().all(|(told, _)| *told != conversation) || is_urgent(&message.text) {
+        if notices.iter().all(|(told, _)| *told != conversation)
+            || self.services.agent.is_urgent(&message.text)
+        {
             notices.push((conversation, now));
             let notice = ChatNotice::Skipped {
                 text: &message.text,

@@ -10,7 +10,6 @@ use super::outgoing::Recipient;
 use super::queues::{JobQueues, MOST_QUEUED, QueueError, QueuedJob};
 use super::settings::ChatSettings;
 use super::{ChatError, ChatLocation, IncomingMessage};
-use crate::agent::is_urgent;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
@@ -93,10 +92,15 @@ impl ChatInbox {
         }
     }
 
+    /// Whether `text` is a stop, which goes ahead of the queue.
+    pub fn is_urgent(&self, text: &str) -> bool {
+        self.0.dispatcher.services.agent.is_urgent(text)
+    }
+
     /// Never blocks. Returns whether the message is addressed to the bot, and from somebody on an allowlist.
     pub fn deliver(&self, mut message: IncomingMessage) -> bool {
         message.text = with_slash(message.text.trim());
-        let urgent = is_urgent(&message.text);
+        let urgent = self.is_urgent(&message.text);
         let is_verdict = ["/approve ", "/deny "]
             .iter()
             .any(|command| message.text.starts_with(command));
@@ -134,8 +138,8 @@ impl ChatInbox {
     /// One person's messages keep their order, and wait for nobody else's. Their stops have a queue of their own.
     fn queue_message(&self, message: IncomingMessage, role: Role, urgent: bool) {
         let queue = format!("{} {}", if urgent { "stop" } else { "from" }, message.user);
-        let is_fresh_stop =
-            is_emergency_stop(&message.text) && message.age <= self.settings().max_age;
+        let is_fresh_stop = is_emergency_stop(&self.0.dispatcher.services.agent, &message.text)
+            && message.age <= self.settings().max_age;
         let location = message.location.clone();
         let inbox = self.clone();
         let asked_at = Moment::now();

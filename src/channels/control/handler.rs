@@ -47,6 +47,7 @@ impl Handler {
                 text,
                 conversation,
                 bot,
+                ..
             } => {
                 let sender = Sender::at_terminal(conversation.as_deref()).to_bot(bot.as_deref());
                 self.agent.submit(

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::listing::ListFormat;
-use crate::agent::{self, StopRequest};
+use crate::agent::StopRequest;
 use crate::base::message::Arguments;
 use crate::commands::{Command, Urgency, rows};
 
@@ -17,6 +17,8 @@ pub enum Request {
         text: String,
         conversation: Option<String>,
         bot: Option<String>,
+        /// The stop that `text` is. It is not sent, since each side works it out from the languages that it knows.
+        stop: Option<StopRequest>,
     },
     /// A call that `pinward mcp` has received. It runs with `mcp.role`.
     Mcp {
@@ -32,7 +34,7 @@ impl Request {
     pub fn urgency(&self) -> Urgency {
         match self {
             Self::Run(command) => command.spec().urgency,
-            Self::Ask { text, .. } => match agent::stop_request(text) {
+            Self::Ask { stop, .. } => match stop {
                 Some(StopRequest::EmergencyStop) => Urgency::EmergencyStop,
                 Some(StopRequest::Interrupt) => Urgency::Urgent,
                 _ => Urgency::Slow,
@@ -68,6 +70,7 @@ impl Request {
                 text,
                 conversation,
                 bot,
+                ..
             } => (
                 "Ask",
                 json!({"text": text, "conversation": conversation, "bot": bot}),
@@ -94,6 +97,7 @@ impl Request {
                 text: text(ask, "text")?,
                 conversation: text(ask, "conversation"),
                 bot: text(ask, "bot"),
+                stop: None,
             })
         } else if let Some(call) = json.get("Mcp") {
             Some(Self::Mcp {

@@ -226,8 +226,11 @@ fn parse(line: &[u8]) -> Option<Request> {
 
 impl Server {
     /// Sets `job` going, or answers it with the reason why not. It never blocks.
-    fn admit(&self, job: Job, has_slot: bool) {
+    fn admit(&self, mut job: Job, has_slot: bool) {
         let handler = self.parts.handler.clone();
+        if let Request::Ask { text, stop, .. } = &mut job.request {
+            *stop = handler.agent.stop_request(text);
+        }
         let is_urgent = handler.is_urgent(&job.request);
         if is_urgent {
             // Saving the stop opens a file.

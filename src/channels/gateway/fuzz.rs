@@ -5,10 +5,10 @@ use serde_json::Value as Json;
 
 use super::names::Names;
 use super::{GatewaySettings, WebRequest, WebResponse, assets, turns};
-use crate::agent::is_urgent;
 use crate::base::mutator;
 use crate::base::text::json_text;
 use crate::config::{Document, Home};
+use crate::language::Languages;
 use crate::net::address::escape;
 
 /// `None` for what hyper refuses before we see it.
@@ -143,8 +143,10 @@ fn a_webhook_gives_its_own_message_and_only_short_names_to_store() {
         r#"{"message": "pump on", "conversation": "shed", "idempotency_key": 17, "event": {"message": "heater on"}}"#,
         r#"{"message": "/estop", "conversation": "Süd", "idempotency_key": "a1"}"#,
     ];
+    let is_urgent = |text: &str| crate::agent::is_urgent(text, &Languages::english());
     mutator::bytes(1000, &samples, |body| {
-        let Some((text, conversation, key)) = passed(turns::read(&posting(body))) else {
+        let Some((text, conversation, key)) = passed(turns::read(&posting(body), &is_urgent))
+        else {
             return false;
         };
         let sent: Json = serde_json::from_str(

@@ -9,7 +9,7 @@ use super::caller::{Caller, busy};
 use super::request::{KEY_AT_WORK, KEY_REUSED, WebRequest, check_name};
 use super::response::{Answer, WebResponse};
 use super::{GatewayState, NAME};
-use crate::agent::{UserMessage, is_urgent};
+use crate::agent::UserMessage;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Progress, Update};
@@ -46,6 +46,7 @@ fn finish(queue: &Sender<Json>, answer: &Json) {
 /// adds its own.
 pub(super) fn read(
     request: &WebRequest,
+    is_urgent: &dyn Fn(&str) -> bool,
 ) -> Result<(String, Option<String>, Option<String>), WebResponse> {
     let fields = request.json()?;
     let text = fields.required("message")?;
@@ -61,7 +62,8 @@ pub(super) fn read(
 
 /// A turn goes on when its client hangs up, as phones do when they sleep. `/stop` ends one.
 pub async fn ask(caller: &Caller, request: &WebRequest, asked_at: Moment) -> Answer {
-    let message = read(request);
+    let is_urgent = |text: &str| caller.state.services.agent.is_urgent(text);
+    let message = read(request, &is_urgent);
     caller.admit(
         false,
         message.as_ref().is_ok_and(|(text, ..)| is_urgent(text)),

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::outbox::Outbox;
 use super::payload::{self, MqttRequest};
-use crate::agent::{UserMessage, is_urgent};
+use crate::agent::UserMessage;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Progress, Update};
@@ -144,7 +144,7 @@ impl Inbox {
             (id, Err(reason)) => return worker.refuse(id.as_ref(), device, reason),
         };
         let queue = match &request {
-            MqttRequest::Ask { text, .. } if is_urgent(text) => &self.stops,
+            MqttRequest::Ask { text, .. } if worker.services.agent.is_urgent(text) => &self.stops,
             MqttRequest::Ask { .. } => &self.asks,
             MqttRequest::Set {
                 flaw: Some(reason), ..
@@ -267,7 +267,7 @@ impl Worker {
             asked_at,
         }: Queued,
     ) {
-        let is_urgent = matches!(&request, MqttRequest::Ask { text, .. } if is_urgent(text));
+        let is_urgent = matches!(&request, MqttRequest::Ask { text, .. } if self.services.agent.is_urgent(text));
         // What is run must not lose its reply, so nothing is run while the outbox is short of room. "Busy" takes next
         // to none.
         let is_answered = id.is_some() || request.device().is_none();

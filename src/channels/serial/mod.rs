@@ -14,7 +14,7 @@ use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::time::Duration;
 
 use super::{Channel, Condition, Health, Services};
-use crate::agent::{Agent, UserMessage, is_urgent};
+use crate::agent::{Agent, UserMessage};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Progress, Update};
@@ -229,7 +229,7 @@ impl SerialConsole {
             text,
             asked_at: Moment::now(),
         };
-        if is_urgent(&request.text) {
+        if self.services.agent.is_urgent(&request.text) {
             self.output.answer(&self.services.agent, request);
         } else if let Err(TrySendError::Full(request)) = self.requests.try_send(request) {
             self.output.send(line_dropped(&request.text));

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write, stdin};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::termios::{
     LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
@@ -17,6 +18,7 @@ use crate::base::files;
 use crate::base::message::{Outcome, Progress};
 use crate::base::secrets::scrub_message;
 use crate::base::text::one_line;
+use crate::language::Languages;
 use crate::messages::console;
 use crate::policy::codes;
 
@@ -26,6 +28,7 @@ const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '�
 struct KeyboardInput {
     editor: LineEditor,
     history: PathBuf,
+    languages: Arc<Languages>,
     /// The terminal's settings from before, to put back at the end.
     modes: Termios,
 }
@@ -82,7 +85,7 @@ impl LiveView {
     }
 
     /// A view with a line editor. The terminal is in raw mode until the view is dropped.
-    pub fn editing(history: PathBuf) -> io::Result<Self> {
+    pub fn editing(history: PathBuf, languages: Arc<Languages>) -> io::Result<Self> {
         let modes = tcgetattr(stdin())?;
         let mut raw = modes.clone();
         // Without ISIG, Ctrl-C stops the reply and not the process, and Ctrl-Z cannot freeze a running timer.
@@ -96,6 +99,7 @@ impl LiveView {
         live.keyboard = Some(KeyboardInput {
             editor: LineEditor::with_history(earlier),
             history,
+            languages,
             modes,
         });
         Ok(live)
@@ -139,7 +143,7 @@ impl TerminalView for LiveView {
         // with a forgotten note. A stop is not saved, as it must not wait for the disk.
         if let Some(keyboard) = &self.keyboard
             && may_be_saved(line)
-            && !is_urgent(line)
+            && !is_urgent(line, &keyboard.languages)
             // Opening a pipe could wait for ever.
             && (keyboard.history.is_file() || !keyboard.history.exists())
         {

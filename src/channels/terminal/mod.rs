@@ -10,6 +10,7 @@ mod screen;
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use crate::base::message::{Outcome, Progress, Respond, Update};
 use crate::base::sync::spawn;
 use crate::base::text::too_long;
 use crate::commands::Reply;
+use crate::language::Languages;
 use crate::messages::console;
 
 /// How many lines are read ahead of the one being answered.
@@ -161,11 +163,16 @@ impl TerminalChat {
         }
     }
 
-    /// Chats until the input ends and all of it is answered.
-    pub fn run(self, history: PathBuf, submit: SubmitLine) -> io::Result<()> {
+    /// Chats until the input ends and all of it is answered. A stop in any of the `languages` overtakes other lines.
+    pub fn run(
+        self,
+        history: PathBuf,
+        languages: &Arc<Languages>,
+        submit: SubmitLine,
+    ) -> io::Result<()> {
         let interactive = self.is_interactive();
         let mut view: Box<dyn TerminalView> = if interactive {
-            Box::new(live::LiveView::editing(history)?)
+            Box::new(live::LiveView::editing(history, languages.clone())?)
         } else {
             Box::new(piped::PipedView::new(self.json, true))
         };
@@ -180,9 +187,9 @@ impl TerminalChat {
         // Whether the input thread has been asked for more, or has none left to give.
         let mut reading = false;
         loop {
-            let stop = lines
-                .iter()
-                .position(|input| matches!(input, TerminalInput::Line(line) if is_urgent(line)));
+            let stop = lines.iter().position(
+                |input| matches!(input, TerminalInput::Line(line) if is_urgent(line, languages)),
+            );
             if let Some(index) = stop.filter(|_| slow) {
                 let skipped = lines
                     .drain(..index)

@@ -12,7 +12,6 @@ use super::imap::{ImapMail, ImapSession, MOST_READ};
 use super::mime::{MailContent, MailFile};
 use super::quoting::MailText;
 use super::{Email, proof};
-use crate::agent::is_urgent;
 use crate::base::clock::{Moment, unix_time};
 use crate::base::sync::lock;
 use crate::base::text::{hex, one_line, shorten};
@@ -103,7 +102,7 @@ impl MailboxProgress {
             limit: MOST_IN_AN_HOUR,
         };
         // A stop always counts, even one in the subject of a mail that cannot be read, like a large photo of the flood.
-        let problem = if is_urgent(&with_slash(&message.text)) {
+        let problem = if inbox.is_urgent(&with_slash(&message.text)) {
             None
         } else if earlier > MOST_IN_AN_HOUR {
             // The sender has been told once, and the silence after that ends the loop.
