@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::commands::Receipt;
 use crate::devices::{Device, Devices};
-use crate::language::{PresentValues, Sentence, Trust, Understanding, Vocabularies};
+use crate::language::{Inquiry, PresentValues, Sentence, Trust, Understanding, Vocabularies};
 use crate::store::ExpiringStore;
 
 /// After this, "turn it on" may be about anything.
@@ -19,7 +19,7 @@ const QUESTION_KEPT: Duration = Duration::from_secs(120);
 pub struct Dialogue {
     /// The ids of the devices that were last spoken of.
     pub topic: Vec<String>,
-    /// The request that we asked about, and the answers so far.
+    /// The request that we asked about, and the answers so far; or a question about the past, and its follow-ups.
     pub open: Vec<String>,
 }
 
@@ -36,6 +36,7 @@ impl Heard<'_> {
         use Understanding::{Ask, Do, Limit, StopUntil};
         self.is_answer
             || matches!(self.understanding, Do { trust: Trust::Plain, .. } | Ask { trust: Trust::Plain, .. } | Limit)
+            || matches!(self.understanding, Understanding::Inquiry { trust: Trust::Plain, .. })
             // A model might work out the wrong end, or leave the pump running while it asks.
             || matches!(self.understanding, StopUntil { trust: Trust::Plain | Trust::Inferred, .. })
     }
@@ -77,11 +78,22 @@ impl Dialogue {
 
     /// The dialogue that the next message will have, once `heard` has been dealt with and has left these `receipts`.
     pub fn after(&self, heard: &Heard, text: &str, receipts: &[Receipt]) -> Self {
-        if matches!(heard.understanding, Understanding::Ask { .. }) {
+        let left_open = || {
             let earlier = self.open.iter().filter(|_| heard.is_answer).cloned();
+            earlier.chain([text.into()]).collect()
+        };
+        if matches!(heard.understanding, Understanding::Ask { .. }) {
             return Self {
                 topic: self.topic.clone(),
-                open: earlier.chain([text.into()]).collect(),
+                open: left_open(),
+            };
+        }
+        if let Understanding::Inquiry { inquiry, .. } = &heard.understanding {
+            // A question about the past stays open for "and yesterday?".
+            let is_past = matches!(inquiry, Inquiry::Past { .. });
+            return Self {
+                topic: inquiry.devices().iter().map(|it| it.id.clone()).collect(),
+                open: if is_past { left_open() } else { Vec::new() },
             };
         }
         let changed: Vec<String> = receipts

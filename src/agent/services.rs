@@ -4,6 +4,8 @@ use super::Agent;
 use super::dialogue::Dialogue;
 use crate::base::message::{Arguments, Message};
 use crate::commands::{AgentServices, RequestContext, ToolError};
+use crate::devices::Device;
+use crate::language::Period;
 use crate::messages::approvals;
 use crate::messages::conversation::{ModelChoice, ModelProblem};
 use crate::policy::{Sender, untrusted};
@@ -49,6 +51,14 @@ impl AgentServices for Agent {
             self.past
                 .transcribe(conversation, None, &exchange, answered.untrusted_reads > 0);
         }
+    }
+
+    fn read_period(&self, text: &str) -> Option<Period> {
+        self.plain.reader().sentence(text).period()
+    }
+
+    fn is_supply(&self, device: &Device) -> bool {
+        self.plain.reader().sentence(&device.name).is_supply(device)
     }
 
     fn clear_conversation(&self, conversation: &str, erase: bool) -> Result<(), StoreError> {

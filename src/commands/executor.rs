@@ -12,9 +12,10 @@ use crate::automation::routines::Routines;
 use crate::automation::rules::Rules;
 use crate::automation::schedules::Scheduler;
 use crate::base::message::{Arguments, Outcome};
-use crate::devices::Devices;
+use crate::devices::{Device, Devices};
 use crate::events::Bus;
 use crate::gate::Gate;
+use crate::language::Period;
 use crate::memory::Notebook;
 use crate::messages::conversation::{ModelChoice, ModelProblem};
 use crate::policy::{Policy, Sender};
@@ -23,6 +24,11 @@ use crate::store::{History, Profile, StoreError};
 /// What only the daemon can do, like `reload`. Its answers are for an administrator, and so come worded.
 pub trait Administration: Send + Sync {
     fn run(&self, context: &RequestContext, command: &Command) -> Result<Outcome, String>;
+
+    /// What `status` lists as problems, apart from devices whose value is unknown.
+    fn problems(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// What commands need of the agent, which has the conversations and the tools.
@@ -37,6 +43,12 @@ pub trait AgentServices: Send + Sync {
 
     /// Adds to `conversation` what came of its request `id`, so that its model learns of it.
     fn record_answer(&self, conversation: &str, id: &str, answered: &RequestContext, text: &str);
+
+    /// Reads a stretch of the past in any of the agent's languages.
+    fn read_period(&self, text: &str) -> Option<Period>;
+
+    /// Whether the device's name says that it measures something that can run out.
+    fn is_supply(&self, device: &Device) -> bool;
 
     fn clear_conversation(&self, conversation: &str, erase: bool) -> Result<(), StoreError>;
 
@@ -135,6 +147,11 @@ impl Executor {
     pub(super) fn agent(&self) -> Result<Arc<dyn AgentServices>, Error> {
         let agent = self.agent.get().and_then(Weak::upgrade);
         agent.ok_or(Error::NotRunning)
+    }
+
+    pub(super) fn daemon_problems(&self) -> Vec<String> {
+        let administration = self.administration.get();
+        administration.map(|it| it.problems()).unwrap_or_default()
     }
 
     /// The handler of the commands that the daemon carries out.

@@ -7,7 +7,8 @@ use serde_json::Value as Json;
 
 use crate::base::zone::Zone;
 use crate::devices::Device;
-use crate::history::{HistoryError, Report};
+use crate::history::{Answer, HistoryError, Report};
+use crate::language::{Figure, Period};
 use crate::memory::{Filter, Note, Notebook};
 use crate::policy::audit;
 use crate::store::{History, StoreError};
@@ -51,12 +52,26 @@ pub struct HistoryQuery {
     pub device: Device,
     /// The period, as the sender wrote it.
     pub span: String,
+    /// What that means. `None` if it cannot be read.
+    pub period: Option<Period>,
 }
 
 impl HistoryQuery {
+    /// A report on the period, with nothing read yet.
+    pub fn begin(&self) -> Result<Report, HistoryError> {
+        let unread = || HistoryError::NotASpan(self.span.clone());
+        let period = self.period.as_ref().ok_or_else(unread)?;
+        Report::new(&self.history, &self.device, period, &self.span)
+    }
+
+    /// One figure, for a period that has been read from a question.
+    pub fn answer(&self, figure: Figure, period: Option<&Period>) -> Result<Answer, HistoryError> {
+        Answer::new(&self.history, &self.device, figure, period)
+    }
+
     /// The figures of the period, with its values merged into at most `points` spans.
     pub fn gather(&self, points: usize) -> Result<Report, HistoryError> {
-        Report::gather(&self.history, &self.device, &self.span, points)
+        self.begin()?.gather(&self.history, points)
     }
 }
 

@@ -12,6 +12,7 @@ mod access;
 mod answers;
 mod approvals;
 mod arguments;
+mod check;
 mod consent;
 mod context;
 mod conversation;
@@ -154,11 +155,21 @@ declare::commands! {
             .http(&["GET /api/devices/{id}/history"])
         => readings::history(executor, device, span.as_deref());
 
-    /// Tells who changed an output last.
-    Why { device: String = arg("device").word("DEVICE", "The output's id") }:
+    /// Tells who changed an output last, or with `not` what keeps it from starting.
+    Why {
+        device: String = arg("device").word("DEVICE", "The output's id"),
+        not: bool = arg("not").switch("Tell what keeps it from starting"),
+    }:
         from_role(Guest, ReadDevices).runs_with(Needs::Storage).like_tool("device_history")
             .cli("why", "Tell who changed an output last, and why", "why pump")
-        => readings::why(executor, device);
+        => readings::why(executor, device, *not);
+
+    /// Tells whether all is well, and what is not.
+    Check:
+        from_role(Guest, ReadDevices).like_tool("device_get")
+            .cli("check", "Tell whether all is well, and what is not", "check --json")
+            .http(&["GET /api/check"])
+        => check::run(executor, context);
 
     // Safety. No bot's tool list can take these away.
 

@@ -5,7 +5,7 @@ use super::context::RequestContext;
 use super::error::Error;
 use super::executor::Executor;
 use super::listings::NoteQuery;
-use super::questions;
+use super::questions::{self, Proposal};
 use super::response::{Report, Response};
 use crate::base::message::Outcome;
 use crate::memory::{Category, Filter, MemoryUsage, NewNote, Note, Scope};
@@ -104,7 +104,7 @@ pub fn find(
     }))
 }
 
-/// A member may forget only the notes that they saved.
+/// A member may forget only the notes that they saved. A request in plain words waits for a yes.
 pub fn forget(
     executor: &Executor,
     context: &mut RequestContext,
@@ -115,6 +115,10 @@ pub fn forget(
         questions::ask_if_dictated(executor, context, command, Summary::forgetting_note(id))?
     {
         return Ok(question);
+    }
+    if context.asked_by == AskedBy::Guess {
+        let proposal = Proposal::new(command.clone(), Summary::forgetting_note(id));
+        return questions::ask(executor, context, proposal);
     }
     let sender = &context.sender;
     let only_from = (sender.role < Role::Owner).then_some(sender.conversation.as_str());

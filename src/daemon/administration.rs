@@ -14,6 +14,12 @@ use crate::messages::Words;
 pub struct OfHost(pub Weak<Host>);
 
 impl Administration for OfHost {
+    fn problems(&self) -> Vec<String> {
+        let host = self.0.upgrade();
+        host.map(|host| status::own_problems(&host))
+            .unwrap_or_default()
+    }
+
     fn run(&self, context: &RequestContext, command: &Command) -> Result<Outcome, String> {
         let host = &self.0.upgrade().ok_or_else(|| Error::NotRunning.words())?;
         if let Some(edit) = DeviceEdit::of(command) {

@@ -27,6 +27,7 @@ mod word_error;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use amounts::Measure;
 pub use behaviour::{Behaviour, Range, UNBOUNDED};
 pub use control::{Gains, Ramp};
 pub use details::{ControlNews, Details, Motion};

@@ -10,6 +10,8 @@ fn a_period_runs_forwards_and_is_over_by_now() {
         &[
             "last 6h",
             "last night",
+            "yesterday between 6:30 and 8 pm",
+            "since the 3rd of march",
             "2027-03-01",
             "2027-03-01 18:00..yesterday",
         ],

@@ -1,100 +1,181 @@
-//! The stretch of time that a question is about.
+//! Placing the stretch of time that a question is about on the calendar.
 
-use jiff::civil::{Date, DateTime};
+use jiff::ToSpan;
+use jiff::civil::Date;
 
 use super::error::HistoryError;
-use crate::base::duration;
 use crate::base::zone::Zone;
+use crate::language::{Day, PartOfDay, Period, Point};
 
-/// "Last night" runs from this hour to [`MORNING`].
-const DUSK: i8 = 18;
-const MORNING: i8 = 8;
+const MINUTE_MS: i64 = 60_000;
+const DAY_MINUTES: i64 = 1440;
+const NOON: i64 = 12 * 60;
+/// A night runs from this minute of one day to [`MORNING`] of the next.
+const DUSK: i64 = 18 * 60;
+const MORNING: i64 = 8 * 60;
 
 /// The stretch of time that a report covers, in milliseconds on the calendar.
 #[derive(Debug)]
 pub struct ReportPeriod {
     pub from: i64,
     pub to: i64,
-    /// For a period that was asked for by its length and ends now, that length as it was written.
-    pub length: Option<String>,
+    /// What was asked for.
+    pub asked: Period,
 }
 
-fn day_of(zone: &Zone, at: i64) -> Option<Date> {
-    zone.iso(at / 1000).get(..10)?.parse().ok()
+/// The first minute of a part of a day, and the first after it.
+fn minutes_of(part: PartOfDay) -> (i64, i64) {
+    match part {
+        PartOfDay::Morning => (0, NOON),
+        PartOfDay::Daytime => (MORNING, DUSK),
+        PartOfDay::Afternoon => (NOON, DUSK),
+        PartOfDay::Evening => (DUSK, DAY_MINUTES),
+        PartOfDay::Night => (DUSK, DAY_MINUTES + MORNING),
+    }
 }
 
-fn hour_of(zone: &Zone, day: Date, hour: i8) -> Option<i64> {
-    Some(zone.to_unix(day.at(hour, 0, 0, 0))? * 1000)
+/// The calendar as it is seen at one moment.
+struct Calendar<'a> {
+    zone: &'a Zone,
+    now: i64,
 }
 
-/// The beginning and the end of what `text` names. A day stands for all of it, and a time for one moment.
-fn on_the_calendar(text: &str, zone: &Zone, now: i64) -> Option<(i64, i64)> {
-    let today = day_of(zone, now)?;
-    let day = match text {
-        "today" => today,
-        "yesterday" => today.yesterday().ok()?,
-        "last night" | "night" | "overnight" => {
-            return hour_of(zone, today.yesterday().ok()?, DUSK).zip(hour_of(zone, today, MORNING));
+impl Calendar<'_> {
+    fn today(&self) -> Option<Date> {
+        self.zone.iso(self.now / 1000).get(..10)?.parse().ok()
+    }
+
+    /// When the wall clock shows so many minutes past the beginning of `day`.
+    fn time(&self, day: Date, minutes: i64) -> Option<i64> {
+        let local = day.at(0, 0, 0, 0).checked_add(minutes.minutes()).ok()?;
+        Some(self.zone.to_unix(local)? * 1000)
+    }
+
+    /// The beginning and the end of `point`. For a moment, they are the same.
+    fn place(&self, point: &Point) -> Option<(i64, i64)> {
+        let today = self.today()?;
+        let back = |days: i64| today.checked_sub(days.days()).ok();
+        let weekday = i64::from(today.weekday().to_sunday_zero_offset());
+        let is_night = point.part == Some(PartOfDay::Night);
+        let moment = |at| Some((at, at));
+        let (first, days) = match point.day {
+            Some(Day::Exact(local)) => return moment(self.zone.to_unix(local)? * 1000),
+            Some(Day::Ago(span)) => return moment(self.now - span.as_millis() as i64),
+            None => return self.latest(point, today),
+            // In the small hours, "tonight" began yesterday.
+            Some(Day::Back(0)) if is_night && self.now < self.time(today, DUSK)? => (back(1)?, 1),
+            Some(Day::Back(days)) => (back(days.into())?, 1),
+            Some(Day::Weekday { number, is_last }) => {
+                let days = (weekday + 7 - i64::from(number)) % 7;
+                (back(if days == 0 && is_last { 7 } else { days })?, 1)
+            }
+            Some(Day::Weekend) => (back((weekday + 1) % 7)?, 2),
+            Some(Day::ThisWeek) => (back((weekday + 6) % 7)?, 7),
+            Some(Day::ThisMonth) => (today.first_of_month(), 31),
+            Some(Day::OfYear { month, day }) => {
+                let in_year = |year| Date::new(year, month as i8, day as i8).ok();
+                let this_year = in_year(today.year()).filter(|date| *date <= today);
+                (this_year.or_else(|| in_year(today.year() - 1))?, 1)
+            }
+            Some(Day::Date(date)) => (date, 1),
+        };
+        match (point.minutes, point.part) {
+            (None, None) => self
+                .time(first, 0)
+                .zip(self.time(first, days * DAY_MINUTES)),
+            // "The mornings of this week" are not one stretch.
+            _ if days > 1 => None,
+            (Some([minutes, _]), _) => {
+                let is_next_day = is_night && i64::from(minutes) < NOON;
+                moment(self.time(
+                    first,
+                    i64::from(minutes) + i64::from(is_next_day) * DAY_MINUTES,
+                )?)
+            }
+            (None, Some(part)) => {
+                let (from, to) = minutes_of(part);
+                self.time(first, from).zip(self.time(first, to))
+            }
         }
-        _ if text.contains(':') => {
-            let at = zone.to_unix(text.parse::<DateTime>().ok()?)? * 1000;
+    }
+
+    /// As [`Self::place`], for a point that names no day: the latest that has begun. A bare night is last night.
+    fn latest(&self, point: &Point, today: Date) -> Option<(i64, i64)> {
+        let days = [today, today.yesterday().ok()?];
+        if let Some(readings) = point.minutes {
+            let times = days
+                .iter()
+                .flat_map(|day| readings.map(|minutes| self.time(*day, minutes.into())));
+            let at = times.flatten().filter(|at| *at <= self.now).max()?;
             return Some((at, at));
         }
-        _ => text.parse().ok()?,
-    };
-    hour_of(zone, day, 0).zip(hour_of(zone, day.tomorrow().ok()?, 0))
+        let (from, to) = minutes_of(point.part?);
+        let days = days
+            .iter()
+            .skip((point.part == Some(PartOfDay::Night)).into());
+        days.filter_map(|day| self.time(*day, from).zip(self.time(*day, to)))
+            .find(|(from, _)| *from <= self.now)
+    }
+
+    /// From the beginning of `first` to the end of `last`.
+    fn between(&self, first: &Point, last: &Point) -> Option<(i64, i64)> {
+        let (_, to) = self.place(last)?;
+        // "Between 2 and 4" begins at the 2 before that 4.
+        let is_relative = matches!(first.day, None | Some(Day::Weekday { .. }));
+        let now = if is_relative {
+            self.now.min(to - 1)
+        } else {
+            self.now
+        };
+        let (from, _) = Calendar { now, ..*self }.place(first)?;
+        // "Yesterday from 22:00 to 6:00" ends today.
+        let wraps = from >= to && last.minutes.is_some() && first.day == last.day;
+        Some((from, to + i64::from(wraps) * DAY_MINUTES * MINUTE_MS))
+    }
 }
 
 impl ReportPeriod {
-    /// Parses a length like "6h", a day like "yesterday", or two ends with `..` between them. `now` is in milliseconds.
+    /// Places `asked` on the calendar. A moment stands for its minute. `now` is in milliseconds, and `text` is what an
+    /// error calls the period.
+    pub fn new(
+        asked: &Period,
+        text: &str,
+        zone: &Zone,
+        now: i64,
+        calendar_is_set: bool,
+    ) -> Result<Self, HistoryError> {
+        let calendar = Calendar { zone, now };
+        let ends = match asked {
+            Period::Last { length, .. } => Some((now - length.as_millis() as i64, i64::MAX)),
+            _ if !calendar_is_set => return Err(HistoryError::ClockNotSet(text.into())),
+            Period::Of(point) => calendar
+                .place(point)
+                .map(|(from, to)| (from, to.max(from + MINUTE_MS))),
+            Period::Since(point) => calendar.place(point).map(|(from, _)| (from, i64::MAX)),
+            Period::Between(first, last) => calendar.between(first, last),
+        };
+        match ends {
+            None => Err(HistoryError::NotASpan(text.into())),
+            Some((from, _)) if from > now => Err(HistoryError::NotBegun(text.into())),
+            Some((from, to)) if from >= to => Err(HistoryError::EndsBeforeItBegins(text.into())),
+            Some((from, to)) => Ok(Self {
+                from,
+                to: to.min(now + 1),
+                asked: asked.clone(),
+            }),
+        }
+    }
+
+    /// As [`Self::new`], for the span of a `history` command in English.
+    #[cfg(test)]
     pub fn parse(
         text: &str,
         zone: &Zone,
         now: i64,
         calendar_is_set: bool,
     ) -> Result<Self, HistoryError> {
-        let text = text
-            .trim()
-            .to_lowercase()
-            .replace('_', " ")
-            .replace("last-", "last ");
-        let length = match ["the ", "last ", "past "]
-            .iter()
-            .fold(text.as_str(), |rest, word| rest.trim_start_matches(word))
-        {
-            "" | "day" => "24h",
-            "hour" => "1h",
-            "week" => "7d",
-            "month" => "30d",
-            "year" => "365d",
-            other => other,
-        };
-        if let Ok(span) = duration::parse(length) {
-            return Ok(Self {
-                from: now - span.as_millis() as i64,
-                to: now + 1,
-                length: Some(length.into()),
-            });
-        }
-        let place = |text: &str| on_the_calendar(text.trim(), zone, now);
-        let ends = match text.split_once("..") {
-            Some((first, "")) => place(first).map(|(from, _)| (from, i64::MAX)),
-            Some((first, last)) => place(first)
-                .zip(place(last))
-                .map(|((from, _), (_, to))| (from, to)),
-            None => place(&text).map(|(from, to)| (from, if from == to { i64::MAX } else { to })),
-        };
-        match ends {
-            None => Err(HistoryError::NotASpan(text)),
-            _ if !calendar_is_set => Err(HistoryError::ClockNotSet(text)),
-            Some((from, _)) if from > now => Err(HistoryError::NotBegun(text)),
-            Some((from, to)) if from >= to => Err(HistoryError::EndsBeforeItBegins(text)),
-            Some((from, to)) => Ok(Self {
-                from,
-                to: to.min(now + 1),
-                length: None,
-            }),
-        }
+        let asked = Period::of_span(text, &|_| None).ok_or(HistoryError::NotASpan(text.into()))?;
+        Self::new(&asked, text, zone, now, calendar_is_set)
     }
 }
 
@@ -138,6 +219,47 @@ mod tests {
                 Ok(hours),
                 "{text}"
             );
+        }
+    }
+
+    #[test]
+    fn words_are_placed_on_the_local_calendar() {
+        let zone = Zone::named("Europe/Berlin").unwrap();
+        // It is Sunday, 28 March.
+        let table = [
+            ("this morning", "03-28T00:00", "03-28T09:00"),
+            ("yesterday afternoon", "03-27T12:00", "03-27T18:00"),
+            ("evening", "03-27T18:00", "03-28T00:00"),
+            ("overnight", "03-27T18:00", "03-28T08:00"),
+            ("friday night", "03-26T18:00", "03-27T08:00"),
+            ("the day before yesterday", "03-26T00:00", "03-27T00:00"),
+            ("3 days ago", "03-25T00:00", "03-26T00:00"),
+            ("last sunday", "03-21T00:00", "03-22T00:00"),
+            ("since monday", "03-22T00:00", "03-28T09:00"),
+            ("this week", "03-22T00:00", "03-28T09:00"),
+            ("this month", "03-01T00:00", "03-28T09:00"),
+            ("the weekend", "03-27T00:00", "03-28T09:00"),
+            ("the 3rd of March", "03-03T00:00", "03-04T00:00"),
+            ("in the past two hours", "03-28T07:00", "03-28T09:00"),
+            ("last-5h", "03-28T04:00", "03-28T09:00"),
+            ("hour", "03-28T08:00", "03-28T09:00"),
+            ("since 7", "03-28T07:00", "03-28T09:00"),
+            ("since 11", "03-27T23:00", "03-28T09:00"),
+            ("6:30 pm", "03-27T18:30", "03-28T09:00"),
+            ("between 4 and 6 am", "03-28T04:00", "03-28T06:00"),
+            ("last night from 11 to 5", "03-27T23:00", "03-28T05:00"),
+            ("friday from 22:00 to 6:00", "03-26T22:00", "03-27T06:00"),
+            ("monday..wednesday", "03-22T00:00", "03-25T00:00"),
+            ("yesterday..", "03-27T00:00", "03-28T09:00"),
+        ];
+        for (text, from, to) in table {
+            let period = parse(text).unwrap();
+            let ends = [period.from, period.to].map(|at| zone.iso(at / 1000)[5..16].to_string());
+            assert_eq!(ends, [from, to], "{text}");
+        }
+        for (text, days) in [("month", 30), ("last year", 365), ("past day", 1)] {
+            let period = parse(text).unwrap();
+            assert_eq!((period.to - period.from) / 86_400_000, days, "{text}");
         }
     }
 

@@ -11,6 +11,7 @@ use super::period::ReportPeriod;
 use crate::base::clock::calendar_is_set;
 use crate::base::zone::Zone;
 use crate::devices::Device;
+use crate::language::Period;
 use crate::store::{History, OutputChange, Span, StoreError, fold};
 
 /// The most changes that a report holds. Each may quote a whole rule.
@@ -52,10 +53,15 @@ pub fn mean_of(span: &Span) -> f64 {
 }
 
 impl Report {
-    /// A report with nothing read yet. `span` is in a person's words, like "6h" or "last night".
-    pub fn new(history: &History, device: &Device, span: &str) -> Result<Self, HistoryError> {
+    /// A report with nothing read yet. `text` is what an error calls the period.
+    pub fn new(
+        history: &History,
+        device: &Device,
+        asked: &Period,
+        text: &str,
+    ) -> Result<Self, HistoryError> {
         let zone = history.zone();
-        let period = ReportPeriod::parse(span, &zone, history.now(), calendar_is_set())?;
+        let period = ReportPeriod::new(asked, text, &zone, history.now(), calendar_is_set())?;
         Ok(Self {
             device: Box::new(device.clone()),
             zone,
@@ -70,17 +76,11 @@ impl Report {
         })
     }
 
-    /// A whole report. Beyond `most`, readings are merged with their neighbours, and the oldest changes left out.
-    pub fn gather(
-        history: &History,
-        device: &Device,
-        span: &str,
-        most: usize,
-    ) -> Result<Self, HistoryError> {
-        let mut report = Self::new(history, device, span)?;
-        report.read_values(history, most, &mut |_, _| Ok(()))?;
-        report.read_changes(history, most.min(MOST_CHANGES), &mut |_, _| Ok(()))?;
-        Ok(report)
+    /// Reads all of it. Beyond `most`, readings are merged with their neighbours, and the oldest changes left out.
+    pub fn gather(mut self, history: &History, most: usize) -> Result<Self, HistoryError> {
+        self.read_values(history, most, &mut |_, _| Ok(()))?;
+        self.read_changes(history, most.min(MOST_CHANGES), &mut |_, _| Ok(()))?;
+        Ok(self)
     }
 
     /// Reads the values, and keeps about `most` spans, which cover all of them.

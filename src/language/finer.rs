@@ -30,6 +30,11 @@ struct Source {
 }
 
 impl Finer {
+    /// How many words of the message come before the token at `place`.
+    pub fn words_before(&self, place: usize) -> Option<usize> {
+        Some(self.sources.get(place)?.word)
+    }
+
     /// The ordinary tokens for a part of [`Self::tokens`].
     pub fn plain(&self, part: Range<usize>) -> Vec<Token> {
         let mut plain = Vec::new();

@@ -53,6 +53,8 @@ meanings! {
     This Next Last Other Ago Hence Since Until Before After Between Awhile
     When If Unless Else Or Cooldown Becomes Reaches Above Below Than High Minus Degrees Celsius Fahrenheit Freezing
     Tell Alert Rule Schedule Routine Add Change Delete Skip Resume Release Hold
+
+    Average Length Count Amount Why Health Trouble Gear Held Note Connect Called Rename
 }
 
 const SIGNALS: &[(&str, Signal)] = &[
@@ -62,10 +64,49 @@ const SIGNALS: &[(&str, Signal)] = &[
     ("estop", Signal::EmergencyStop),
     ("help", Signal::Help),
 ];
-const LISTS: [&str; 25] = [
-    "clitic", "ending", "mass", "noun", "plural", "silent", "activity", "doer", "carrier", "short",
-    "modifier", "anywhere", "specific", "feeling", "load", "ban", "none", "until", "today",
-    "period", "bound", "extreme", "allowing", "scant", "ample",
+const LISTS: [&str; 42] = [
+    "clitic",
+    "ending",
+    "mass",
+    "noun",
+    "plural",
+    "silent",
+    "activity",
+    "doer",
+    "carrier",
+    "short",
+    "modifier",
+    "anywhere",
+    "specific",
+    "feeling",
+    "load",
+    "ban",
+    "none",
+    "until",
+    "today",
+    "period",
+    "bound",
+    "extreme",
+    "allowing",
+    "scant",
+    "ample",
+    "least",
+    "most",
+    "perfect",
+    "failing",
+    "bygone",
+    "irregular",
+    "aside",
+    "site",
+    "faring",
+    "any",
+    "inventory",
+    "removing",
+    "switched",
+    "contact",
+    "measuring",
+    "supply",
+    "unlike",
 ];
 
 const NATURES: &[(&str, Nature)] = &[
@@ -95,7 +136,7 @@ pub struct Lexicon {
     signals: Vec<(String, Signal)>,
     relations: Vec<Relation>,
     /// In the order of [`LISTS`].
-    lists: [Vec<String>; LISTS.len()],
+    lists: Vec<Vec<String>>,
     pub(super) spelling: Spelling,
     pub(super) rewrites: Vec<Rewrite>,
     /// From the `with` lines: for such a device, the first meaning is taken as the second.
@@ -293,6 +334,7 @@ impl Lexicon {
                 }
             }
             ["list", name] => {
+                self.lists.resize_with(LISTS.len(), Vec::new);
                 let list = LISTS
                     .iter()
                     .zip(&mut self.lists)

@@ -14,13 +14,14 @@
 //! | `pauses`, `limits` | Orders to stay off for a time, and words that only state a limit |
 //! | `answer` | The reply to "which one?" |
 //! | `mentions`, `guesses` | For the rest: what it is about, and what a tiny model may propose |
-//! | `why` | The question "why is the pump on?" |
+//! | `inquiry`, `period` | Questions about the past, about why, and about whether all is well |
 
 mod answer;
 mod clause;
 mod dividing;
 mod finer;
 mod guesses;
+mod inquiry;
 mod languages;
 mod lexicon;
 mod limits;
@@ -29,6 +30,7 @@ mod mentions;
 mod order;
 mod patterns;
 mod pauses;
+mod period;
 mod quantities;
 
 mod remarks;
@@ -45,21 +47,21 @@ mod tokens;
 mod understand;
 mod value;
 mod vocabulary;
-mod why;
 mod words;
 
 use std::time::Duration;
 
 pub use guesses::Support;
+pub use inquiry::{DeviceSort, Figure, Inquiry, NoteMeant, Setup};
 pub use languages::{BUILT_IN, ENGLISH, Language, Languages, Vocabularies};
 #[cfg(test)]
 pub use lexicon::Lexicon;
+pub use period::{Day, PartOfDay, Period, Point};
 pub use routines::{RoutineRequest, routine_request};
 pub use sentence::{PresentValues, Sentence};
 pub use value::TOGGLE;
 #[cfg(test)]
 pub use vocabulary::Vocabulary;
-pub use why::output_asked_about;
 
 use crate::devices::Device;
 
@@ -100,6 +102,11 @@ pub enum Understanding<'a> {
     Cannot(Impossible<'a>),
     /// An order for another time, or with a condition.
     Later,
+    /// A question that Pinward's own code answers.
+    Inquiry {
+        inquiry: Inquiry<'a>,
+        trust: Trust,
+    },
     /// Something to remember, as it was written.
     Note(&'a str),
     Hello,

@@ -54,6 +54,13 @@ pub(super) fn show(understanding: Understanding) -> String {
         }
         Understanding::Ask { question, .. } => question.words(),
         Understanding::Cannot(reason) => reason.words(),
+        Understanding::Inquiry { inquiry, trust } => {
+            format!(
+                "{}{}",
+                ["", "~", "?"][trust as usize],
+                super::inquiry::tests::show(&inquiry)
+            )
+        }
         other => format!("{other:?}"),
     }
 }

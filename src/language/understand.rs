@@ -25,6 +25,9 @@ impl<'a> Sentence<'a> {
         topic: &[&'a Device],
         answers: &[Sentence<'a>],
     ) -> Option<Understanding<'a>> {
+        if let Some(inquiry) = self.read_inquiry(topic, answers) {
+            return Some(inquiry);
+        }
         let whole = self.read_whole(topic, answers);
         let reading = whole.as_ref().unwrap_or(&Understanding::Talk);
         if let Some(stop) = self.read_open_ended(reading, topic, answers) {

@@ -12,6 +12,7 @@ use crate::base::text::{json_number, quoted};
 use crate::base::zone::Zone;
 use crate::devices::{Value, tidy};
 use crate::history::{HistoryError, LastChange, Report, ReportPeriod, mean_of};
+use crate::language::Period;
 use crate::store::{OutputChange, Span, StoreError};
 
 /// How many of an output's changes stand under its chart.
@@ -29,9 +30,9 @@ fn local_time(zone: &Zone, at: i64) -> String {
 /// Like "last 6h", or the period's two ends.
 pub fn period_name(period: &ReportPeriod, zone: &Zone) -> String {
     let minute = |at: i64| date(&zone.show(at / 60_000 * 60));
-    match &period.length {
-        Some(length) => say!("last {length}", length),
-        None => say!(
+    match &period.asked {
+        Period::Last { written, .. } => say!("last {length}", length = written),
+        _ => say!(
             "{from} to {to}",
             from = minute(period.from),
             to = minute(period.to)

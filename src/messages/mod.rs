@@ -20,6 +20,7 @@ pub mod conversation;
 pub mod devices;
 pub mod events;
 pub mod history;
+pub mod household;
 mod language;
 mod locale;
 #[cfg(feature = "email")]
@@ -27,6 +28,7 @@ pub mod mail;
 pub mod memory;
 mod notes;
 pub mod outputs;
+pub mod past;
 mod phrases;
 pub mod pins;
 pub mod providers;
@@ -43,6 +45,7 @@ mod stored;
 mod template;
 #[cfg(test)]
 mod tests;
+pub mod verdict;
 
 use serde_json::Value as Json;
 

@@ -301,6 +301,7 @@ impl CommandTool {
                 context,
                 &Command::Why {
                     device: query.device.id.clone(),
+                    not: false,
                 },
             )
         {

@@ -1,6 +1,7 @@
 //! Plain commands: sentences that the grammar in `language` understands, translated into commands with no model.
 
 mod for_later;
+mod inquiries;
 
 use std::sync::{Arc, Mutex};
 
@@ -13,9 +14,7 @@ use crate::base::sync::lock;
 use crate::commands::{Command, Executor, RELEASE, RequestContext, Response, rows};
 use crate::devices::{Device, Value};
 use crate::gate::Gate;
-use crate::language::{
-    Intent, RoutineRequest, TOGGLE, Trust, Understanding, output_asked_about, routine_request,
-};
+use crate::language::{Intent, RoutineRequest, TOGGLE, Trust, Understanding, routine_request};
 use crate::messages::conversation::{self, AgentNote};
 use crate::messages::{self, Words};
 use crate::policy::AskedBy;
@@ -62,7 +61,7 @@ impl PlainCommands {
             Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(is_safe))
     }
 
-    /// Tries the sentences that have readers of their own: "why is the pump on?", "release the pump", "run morning", and an
+    /// Tries the sentences that have readers of their own: "release the pump", "run morning", and an
     /// order with a condition. Returns whether `text` was one, and has been dealt with.
     pub fn try_fixed_forms(&self, text: &str, context: &mut RequestContext) -> bool {
         let devices = self.gate.devices();
@@ -74,13 +73,7 @@ impl PlainCommands {
             self.executor.perform_all(context, &[command]);
             return true;
         }
-        let why = output_asked_about(text, &devices).map(|device| Command::Why {
-            device: device.id.clone(),
-        });
-        let Some(command) = why
-            .or_else(|| self.as_release(text))
-            .or_else(|| self.as_rule(text))
-        else {
+        let Some(command) = self.as_release(text).or_else(|| self.as_rule(text)) else {
             return false;
         };
         // Any other result has left its receipt.
@@ -121,6 +114,7 @@ impl PlainCommands {
                 self.save_note(text, context);
                 return String::new();
             }
+            Understanding::Inquiry { inquiry, .. } => return self.answer(inquiry, context),
             Understanding::Ask { question, .. } => return question.words(),
             Understanding::Hello => return conversation::hello(&self.gate.devices()),
             Understanding::Thanks => return AgentNote::Welcome.words(),

@@ -51,11 +51,15 @@ impl Scheduler {
         self.state().is_ok_and(|state| !state.schedules.is_empty())
     }
 
-    pub fn list(self: &Arc<Self>, sender: &Sender) -> Result<ScheduleList, ScheduleError> {
+    /// The schedules that `sender` may see, or with `None` all.
+    pub fn views(
+        self: &Arc<Self>,
+        sender: Option<&Sender>,
+    ) -> Result<Vec<ScheduleView>, ScheduleError> {
         let time = now(true);
         let mut schedules = Vec::new();
         for schedule in &self.state()?.schedules {
-            if schedule.is_known_to(sender) {
+            if sender.is_none_or(|sender| schedule.is_known_to(sender)) {
                 let mut warnings = Vec::new();
                 schedule.add_warnings(&self.executor.devices(), &mut warnings);
                 schedules.push(ScheduleView::new(schedule, time, warnings));
@@ -63,8 +67,12 @@ impl Scheduler {
         }
         // The fresh look at the clock may have found that it is trusted now.
         self.wake();
+        Ok(schedules)
+    }
+
+    pub fn list(self: &Arc<Self>, sender: &Sender) -> Result<ScheduleList, ScheduleError> {
         Ok(ScheduleList {
-            schedules,
+            schedules: self.views(Some(sender))?,
             has_daemon: self.is_daemon,
             time_source: calendar::time_source(false),
             zone: self.settings().zone,

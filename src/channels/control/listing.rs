@@ -8,7 +8,7 @@ use crate::base::text::{json_text, one_line};
 use crate::commands::{
     AuditQuery, Command, Executor, HistoryQuery, NoteQuery, RequestContext, Response,
 };
-use crate::history::{HistoryError, Report};
+use crate::history::HistoryError;
 use crate::memory::{Category, MOST_RECALLED, Note};
 use crate::messages::history::{change_json, chart, reading_json, summary_json};
 use crate::messages::{self, Words};
@@ -107,14 +107,10 @@ fn notes(query: &NoteQuery, printer: &mut Printer) -> Listed {
 }
 
 fn history(query: &HistoryQuery, printer: &mut Printer) -> Result<String, HistoryError> {
-    let HistoryQuery {
-        history,
-        device,
-        span,
-    } = query;
+    let history = &query.history;
     let closed = HistoryError::NotDelivered;
     if printer.format.json {
-        let mut report = Report::new(history, device, span)?;
+        let mut report = query.begin()?;
         printer.write("{\"readings\":").map_err(closed)?;
         report.read_values(history, 1, &mut |report, span| {
             printer.element(&reading_json(report, span))
@@ -133,7 +129,9 @@ fn history(query: &HistoryQuery, printer: &mut Printer) -> Result<String, Histor
             .and_then(|()| printer.line(&figures))
             .map_err(closed)?;
     } else if printer.format.csv {
-        Report::new(history, device, span)?.csv(history, &mut |line| printer.line(line))?;
+        query
+            .begin()?
+            .csv(history, &mut |line| printer.line(line))?;
     } else {
         printer
             .line(&chart(&query.gather(CHARTED_SPANS)?, printer.format.width))

@@ -148,6 +148,14 @@ pub fn of(host: &Host) -> Outcome {
     render(status)
 }
 
+/// The problems of Pinward itself and of its connections, without those of single devices.
+pub fn own_problems(host: &Host) -> Vec<String> {
+    let status = of(host).json;
+    let list = |key: &str| status[key].as_array().into_iter().flatten();
+    let is_own = |problem: &&Json| !list(UNKNOWN).any(|unknown| unknown == *problem);
+    list("problems").filter(is_own).map(json_text).collect()
+}
+
 fn paused_json(rules: &[PausedRule]) -> Json {
     Json::Array(rules.iter().map(ToJson::to_json).collect())
 }

@@ -5,6 +5,7 @@ mod conversations;
 mod delegation;
 mod identity;
 #[cfg(feature = "plans")]
+mod inquiries;
 mod plans;
 mod replies;
 mod tool_calls;

@@ -153,7 +153,7 @@ fn a_model_is_given_last_nights_figures_and_the_reply_has_their_receipt() {
     home.set_calendar("@2027-03-02 12:00:00");
     let _daemon = home.daemon();
     simulate(&home, "air", &["-9"]);
-    home.ask("how cold did it get last night?")["reply"]
+    home.ask("were the seedlings in danger last night?")["reply"]
         .has("Frosty.")
         .has("· air")
         .has("lowest -2.5 °C (Tue 2027-03-02 03:0");
