@@ -32,6 +32,7 @@ fn a_further_language_needs_only_files_and_falls_back_to_english() {
         &home,
         "\u{feff}# Nederlands\r\n< on\r\n> aan\r\n< what no build says\r\n> iets\r\n",
     );
+    let _daemon = home.daemon();
     assert_eq!(home.ask("zet de pumpe aan")["reply"], "✓ pumpe: aan");
     assert_eq!(home.ask("zet de pumpe uit")["reply"], "✓ pumpe: off");
 }
@@ -136,7 +137,7 @@ mod built_in {
         let model = Model::new([set("pumpe", "on"), say("Erledigt.")]);
         let home = speaking(
             r#"["en", "de"]"#,
-            &format!("direct = false\n{}", model.section("cloud")),
+            &format!("direct = false\n{}", model.section("custom")),
         );
         let _daemon = home.daemon();
         home.ask("schalte die pumpe an")["reply"].has("Erledigt.\n✓ pumpe: an");
@@ -153,7 +154,7 @@ mod built_in {
         let model = Model::new([save, say("Gut.")]);
         let home = speaking(
             r#"["de"]"#,
-            &format!("direct = false\n{}", model.section("cloud")),
+            &format!("direct = false\n{}", model.section("custom")),
         );
         home.ask("merk dir den Vogel")["reply"].has("✓ Notiz gespeichert: [1] Zaunkoenig");
         home.run("memory forget 1").exits(0);
@@ -165,6 +166,7 @@ mod built_in {
         let home = speaking(r#"["de"]"#, "");
         std::fs::create_dir_all(home.file("languages")).unwrap();
         home.write("languages/de.replies", "< on\n> ein\n");
+        let _daemon = home.daemon();
         assert_eq!(home.ask("schalte die pumpe an")["reply"], "✓ pumpe: ein");
         assert_eq!(home.ask("schalte die pumpe aus")["reply"], "✓ pumpe: aus");
     }
