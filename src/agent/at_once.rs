@@ -14,7 +14,7 @@ use crate::messages::conversation::AgentNote;
 use crate::messages::{self, Locale, Words};
 use crate::policy::{AskedBy, Role, codes};
 
-const LONGEST_CONVERSATION_ID: usize = 200;
+pub const LONGEST_CONVERSATION_ID: usize = 200;
 /// So many numbers in one message are compared with the present one-time codes.
 const MOST_CODES_TRIED: usize = 16;
 
@@ -227,7 +227,9 @@ pub fn approve_on_own_thread(
     let locale = Locale::of_reader();
     let work = move |respond: Respond| {
         let _locale = locale.enter();
-        respond(Update::Progress(Progress::Waiting("running".into())));
+        respond(Update::Progress(Progress::Waiting(
+            messages::console::running(),
+        )));
         let reply = answer(&agent, &message)
             .unwrap_or_else(|| Reply::failed(messages::approvals::no_longer_waits()));
         respond(Update::Done(reply.into()));

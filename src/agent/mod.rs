@@ -52,7 +52,7 @@ use crate::events::Bus;
 use crate::gate::Gate;
 use crate::memory::Notebook;
 use crate::messages::conversation::AgentNote;
-use crate::messages::{Locale, Words};
+use crate::messages::{Locale, Words, console};
 use crate::policy::{Policy, Sender};
 use crate::providers::{ReliableProvider, Requester};
 use crate::store::{Conversations, ExpiringStore, Profile};
@@ -212,7 +212,7 @@ impl Agent {
     /// Answers through `respond`, exactly once. It returns without waiting for any model, but may wait for the disk.
     pub fn submit(self: &Arc<Self>, mut message: UserMessage, cancel: Cancel, respond: Respond) {
         message.text = message.text.trim_start_matches('\u{feff}').trim().into();
-        let locale = reply_language::choose(self, &message);
+        let locale = reply_language::choose(self, &message.sender, &message.text);
         let _locale = locale.enter();
         let Some(respond) = at_once::approve_on_own_thread(self, &message, respond) else {
             return;
@@ -224,7 +224,7 @@ impl Agent {
         let conversation = message.sender.conversation.clone();
         // This cannot wait for the turn: no model may answer, and an "ok" may overtake one that does.
         self.approvals.change_topic(&message.sender);
-        respond(Update::Progress(Progress::Waiting("waiting".into())));
+        respond(Update::Progress(Progress::Waiting(console::queued())));
         // Until this turn ends, "it" is unknown. A plain command that overtakes it must not fall on an older topic.
         let dialogue = self.dialogues.load(&conversation);
         self.dialogues.save(&conversation, &Dialogue::default());
@@ -251,8 +251,9 @@ impl Agent {
     }
 
     /// Answers a slash command, a yes or a no, or a plain order. `None` if the message needs a model.
+    #[cfg(feature = "chat")]
     pub fn answer_without_model(&self, message: &UserMessage) -> Option<Reply> {
-        let _locale = reply_language::choose(self, message).enter();
+        let _locale = self.locale_for(&message.sender, &message.text).enter();
         at_once::answer(self, message)
     }
 
@@ -264,6 +265,12 @@ impl Agent {
     /// Whether a channel must pass this message on ahead of anything that it has queued.
     pub fn is_urgent(&self, text: &str) -> bool {
         is_urgent(text, &self.settings.get().languages)
+    }
+
+    /// The language that `text` is to be answered in.
+    #[cfg(feature = "chat")]
+    pub fn locale_for(&self, sender: &Sender, text: &str) -> Locale {
+        reply_language::choose(self, sender, text)
     }
 
     /// Whether `text` is a plain order that only puts outputs into their safe state, for good.

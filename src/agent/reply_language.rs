@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use super::Agent;
+use super::at_once::LONGEST_CONVERSATION_ID;
 use super::languages::read_file;
-use super::{Agent, UserMessage};
 use crate::config::{ConfigError, Home, Section};
 use crate::language::{Languages, Signal};
 use crate::messages::{Catalogue, Locale};
+use crate::policy::Sender;
 
-/// A conversation that has been silent for longer starts again in the first language.
+/// How long a conversation's language is remembered.
 const KEPT: Duration = Duration::from_secs(30 * 86_400);
 
 /// A locale for each of the `languages`, in their order. The home's `languages/CODE.replies` goes before what is built in.
@@ -29,12 +31,13 @@ pub fn read_locales(
     Ok(locales)
 }
 
-/// The locale for the reply to `message`. That of a person's words becomes their conversation's.
-pub fn choose(agent: &Agent, message: &UserMessage) -> Locale {
+/// The locale for the reply to `text`. That of a person's words becomes their conversation's.
+pub fn choose(agent: &Agent, sender: &Sender, text: &str) -> Locale {
     let settings = agent.settings.get();
-    let UserMessage { sender, text, .. } = message;
+    // Such a message is refused, and must leave nothing behind.
+    let is_unfit = sender.conversation.len() > LONGEST_CONVERSATION_ID;
     // The answer to a rule's question is an alert to the whole household.
-    if settings.languages.others.is_empty() || !sender.is_in_person() {
+    if settings.languages.others.is_empty() || !sender.is_in_person() || is_unfit {
         return settings.locales.first().cloned().unwrap_or_default();
     }
     let (store, key) = (

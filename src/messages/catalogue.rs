@@ -24,7 +24,7 @@ impl Catalogue {
     /// outlasts an upgrade.
     pub fn parse(text: &str) -> Result<Self, (usize, String)> {
         let mut sentences = BTreeMap::new();
-        let mut english: Option<(usize, &str)> = None;
+        let mut english: Option<(usize, String)> = None;
         let lacks_translation = |line| {
             (
                 line,
@@ -35,18 +35,20 @@ impl Catalogue {
             let line = line.trim();
             let mistake = |problem: &str| (number, problem.to_string());
             if let Some(sentence) = line.strip_prefix('<') {
-                if let Some((earlier, _)) = english.replace((number, sentence.trim())) {
-                    return Err(lacks_translation(earlier));
-                }
-                if sentences.contains_key(sentence.trim()) {
+                // A word processor may have put in spaces that do not break, and the sentence would then never be found.
+                let sentence = sentence.trim().replace('\u{a0}', " ");
+                if sentences.contains_key(&sentence) {
                     return Err(mistake("this sentence is in the file twice; keep one"));
+                }
+                if let Some((earlier, _)) = english.replace((number, sentence)) {
+                    return Err(lacks_translation(earlier));
                 }
             } else if let Some(translation) = line.strip_prefix('>').map(str::trim) {
                 let (_, sentence) = english.take().ok_or_else(|| {
                     mistake("this translates nothing; put the English above it, after <")
                 })?;
-                check_places(sentence, translation).map_err(|problem| mistake(&problem))?;
-                sentences.insert(sentence.to_string(), translation.to_string());
+                check_places(&sentence, translation).map_err(|problem| mistake(&problem))?;
+                sentences.insert(sentence, translation.to_string());
             } else if !line.is_empty() && !line.starts_with('#') {
                 return Err(mistake(
                     "begin this line with < for English, > for its translation, or # for a comment",

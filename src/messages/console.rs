@@ -37,3 +37,13 @@ pub fn waiting(frame: char, what: &str, seconds: u64) -> String {
         seconds
     )
 }
+
+/// What a reply is waiting for, before a model is asked.
+pub fn queued() -> String {
+    say!("waiting")
+}
+
+/// What a reply is waiting for, after a yes to a slow command.
+pub fn running() -> String {
+    say!("running")
+}

@@ -76,6 +76,7 @@ pub fn run(services: &Services, sender: &Sender, text: &str, say: Say) -> bool {
     let command = match typed {
         // As `/help` does, it only tells the sender what they could ask for.
         ChatCommand::Tools => {
+            let _locale = services.agent.locale_for(sender, text).enter();
             say(&ChatNotice::Tools(&services.agent.tools_for(sender)).words());
             return true;
         }

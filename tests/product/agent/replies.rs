@@ -141,10 +141,7 @@ mod built_in {
         );
         let _daemon = home.daemon();
         home.ask("schalte die pumpe an")["reply"].has("Erledigt.\n✓ pumpe: an");
-        assert_eq!(
-            model.requests().last().unwrap().last()["content"],
-            "Done. pumpe: on"
-        );
+        assert_eq!(*model.requests().last().unwrap().last(), "Done. pumpe: on");
         home.audited("change").has("pumpe: on");
     }
 
