@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Download a SmolLM2 chat model (kept as Q8_0) or a MiniLM encoder (F16), and write it as a GGUF file.
+"""Download a dense Granite 4 or SmolLM2 chat model (kept as Q8_0) or a MiniLM encoder (F16), and write it as a GGUF file.
 
     pip install gguf huggingface_hub numpy
-    make_gguf.py HuggingFaceTB/SmolLM2-360M-Instruct chat.gguf
+    make_gguf.py ibm-granite/granite-4.0-350m chat.gguf
 
 For networks that serve the model's safetensors but not its publisher's GGUF.
 """
@@ -42,19 +42,49 @@ def interleave_rotary(weight: np.ndarray, heads: int) -> np.ndarray:
     return halves.swapaxes(1, 2).reshape(weight.shape)
 
 
+def llama_tensors(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield the tensors as a Llama model names them. Granite keeps two of its feed-forward matrices in one."""
+    for name, weight in tensors(path):
+        layer, _, part = name.partition("shared_mlp.")
+        if part == "input_linear.weight":
+            half = len(weight) // 2
+            yield f"{layer}mlp.gate_proj.weight", weight[:half]
+            yield f"{layer}mlp.up_proj.weight", weight[half:]
+        elif part == "output_linear.weight":
+            yield f"{layer}mlp.down_proj.weight", weight
+        else:
+            yield name, weight
+
+
+def describe_granite(out: gguf.GGUFWriter, folder: Path, config: Json) -> None:
+    out.add_embedding_scale(config["embedding_multiplier"])
+    out.add_attention_scale(config["attention_multiplier"])
+    out.add_residual_scale(config["residual_multiplier"])
+    out.add_logit_scale(config["logits_scaling"])
+    out.add_tokenizer_pre("dbrx")
+    out.add_chat_template((folder / "chat_template.jinja").read_text())
+
+
+def describe_smollm(out: gguf.GGUFWriter, folder: Path) -> None:
+    out.add_tokenizer_pre("smollm")
+    out.add_chat_template(json.loads((folder / "tokenizer_config.json").read_text())["chat_template"])
+
+
 def describe_chat(out: gguf.GGUFWriter, folder: Path, config: Json, tokenizer: Json) -> None:
     out.add_head_count_kv(config["num_key_value_heads"])
     out.add_layer_norm_rms_eps(config["rms_norm_eps"])
     out.add_rope_freq_base(config["rope_theta"])
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("smollm")
     out.add_token_list(sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get))
     merges = tokenizer["model"]["merges"]
     out.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
     out.add_bos_token_id(config["bos_token_id"])
     out.add_eos_token_id(config["eos_token_id"])
     out.add_add_bos_token(False)
-    out.add_chat_template(json.loads((folder / "tokenizer_config.json").read_text())["chat_template"])
+    if config["model_type"] == "llama":
+        describe_smollm(out, folder)
+    else:
+        describe_granite(out, folder, config)
 
 
 def describe_encoder(out: gguf.GGUFWriter, config: Json, tokenizer: Json) -> None:
@@ -73,29 +103,33 @@ def describe_encoder(out: gguf.GGUFWriter, config: Json, tokenizer: Json) -> Non
 
 
 def main(repo: str, target: str) -> None:
-    folder = Path(snapshot_download(repo, allow_patterns=["*.json", "model.safetensors"]))
+    folder = Path(snapshot_download(repo, allow_patterns=["*.json", "*.jinja", "model.safetensors"]))
     config = json.loads((folder / "config.json").read_text())
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
 
-    out = gguf.GGUFWriter(target, config["model_type"])
+    # A dense Granite 4 has the type of its hybrid siblings, and the layers of a plain Granite.
+    architecture = {"granitemoehybrid": "granite"}.get(config["model_type"], config["model_type"])
+    out = gguf.GGUFWriter(target, architecture)
     out.add_name(repo)
     out.add_block_count(config["num_hidden_layers"])
     out.add_context_length(config["max_position_embeddings"])
     out.add_embedding_length(config["hidden_size"])
     out.add_feed_forward_length(config["intermediate_size"])
     out.add_head_count(config["num_attention_heads"])
-    chat = config["model_type"] == "llama"
+    chat = architecture != "bert"
     if chat:
         describe_chat(out, folder, config, tokenizer)
     else:
         describe_encoder(out, config, tokenizer)
-    special = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
-    kinds = gguf.TokenType
-    out.add_token_types([kinds.CONTROL if i in special else kinds.NORMAL for i in range(config["vocab_size"])])
+    kinds = [gguf.TokenType.NORMAL] * config["vocab_size"]
+    for token in tokenizer["added_tokens"]:
+        # Left as a normal token, <tool_call> would be cut into pieces, and the model would not know it.
+        kinds[token["id"]] = gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+    out.add_token_types(kinds)
 
     arch = gguf.MODEL_ARCH.LLAMA if chat else gguf.MODEL_ARCH.BERT
     names = gguf.get_tensor_name_map(arch, config["num_hidden_layers"])
-    for source, weight in tensors(folder / "model.safetensors"):
+    for source, weight in llama_tensors(folder / "model.safetensors"):
         if source.startswith("pooler."):
             continue
         name = names.get_name(source, try_suffixes=(".weight", ".bias"))

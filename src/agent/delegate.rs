@@ -216,6 +216,7 @@ fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &RequestContext
     context.receipts = caller.actions().cloned().map(Receipt::Action).collect();
     context.untrusted_source = caller.untrusted_source.clone();
     context.own_words = caller.own_words.clone();
+    context.checked_against = caller.checked_against.clone();
     context.tools = caller.tools.clone();
     context.sub_agents = caller
         .sub_agents

@@ -10,6 +10,7 @@ mod dialogue;
 #[cfg(test)]
 mod fuzz;
 mod languages;
+mod local_model;
 mod models;
 mod past;
 mod past_settings;
@@ -26,7 +27,6 @@ mod settings;
 mod slash;
 #[cfg(feature = "delegation")]
 mod sub_agents;
-mod tiny_model;
 mod toolbox;
 mod truth;
 mod turn;
@@ -192,10 +192,10 @@ impl Agent {
             };
             agent.providers.for_each_llama_server(&|model| {
                 let warm = || {
-                    if model.has_tools(requester)? {
+                    if model.has_tools(requester)? && model.is_trusted() {
                         Ok(())
                     } else {
-                        tiny_model::warm(devices, model, requester)
+                        local_model::warm(devices, model, requester)
                     }
                 };
                 for wait in WARMING_WAITS {

@@ -133,7 +133,7 @@ fn model() -> Boxed<Task> {
         subcommand(
             "pull",
             "Fetch a GGUF model into the home",
-            "model pull smollm2-360m",
+            "model pull granite-4.0-350m",
             pull,
         ),
     ])

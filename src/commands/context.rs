@@ -35,6 +35,8 @@ pub struct RequestContext {
         allow(dead_code, reason = "only the web tools read it")
     )]
     pub own_words: String,
+    /// While a local model's call runs, the words that it was checked against. A sub-agent that it starts is held to them.
+    pub checked_against: Option<String>,
     /// While a sub-agent works, the only tools that it may use.
     pub tools: Option<Vec<String>>,
     /// The sub-agents that it has passed through, outermost first.
@@ -74,6 +76,7 @@ impl RequestContext {
             untrusted_source: None,
             untrusted_reads: 0,
             own_words: String::new(),
+            checked_against: None,
             tools: None,
             sub_agents: Vec::new(),
             has_forgotten_a_note: false,
@@ -99,9 +102,11 @@ impl RequestContext {
         self.call.is_some() && self.asked_by != AskedBy::Confirmation
     }
 
-    /// Whether a model that has read untrusted content is calling a tool. What it changes then waits for a yes.
+    /// Whether a model that has read untrusted content is calling a tool, or one whose call is only a guess. What it
+    /// changes then waits for a yes.
     pub(super) fn may_be_dictated(&self) -> bool {
-        self.is_unconfirmed_call() && self.untrusted_source.is_some()
+        self.is_unconfirmed_call()
+            && (self.untrusted_source.is_some() || self.asked_by == AskedBy::Guess)
     }
 
     pub(super) fn permits_tool(&self, policy: &Policy, tool: &str) -> Result<(), Denial> {

@@ -56,7 +56,7 @@ pub fn ask(
 }
 
 /// For a command that steers later turns, like saving a note. It waits for a yes if a model asks for it after reading
-/// untrusted content. `None` if it may go ahead now.
+/// untrusted content, or on a guess. `None` if it may go ahead now.
 pub fn ask_if_dictated(
     executor: &Executor,
     context: &RequestContext,

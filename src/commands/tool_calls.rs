@@ -177,8 +177,12 @@ impl RequestContext {
         }
         let is_supervised =
             need.effect == Effect::System && autonomy.level == AutonomyLevel::Supervised;
-        let must_wait =
-            is_supervised || need.always_asks || need.steers && self.untrusted_source.is_some();
+        let is_guessed_change =
+            self.asked_by == AskedBy::Guess && (need.effect > Effect::Internal || need.steers);
+        let must_wait = is_supervised
+            || is_guessed_change
+            || need.always_asks
+            || need.steers && self.untrusted_source.is_some();
         if must_wait && !is_confirmed {
             return Err(self.hold(&call, &need, need.effect == Effect::System));
         }

@@ -64,7 +64,7 @@ const SIGNALS: &[(&str, Signal)] = &[
     ("estop", Signal::EmergencyStop),
     ("help", Signal::Help),
 ];
-const LISTS: [&str; 42] = [
+const LISTS: [&str; 45] = [
     "clitic",
     "ending",
     "mass",
@@ -107,6 +107,9 @@ const LISTS: [&str; 42] = [
     "measuring",
     "supply",
     "unlike",
+    "kept",
+    "personal",
+    "assuring",
 ];
 
 const NATURES: &[(&str, Nature)] = &[

@@ -15,11 +15,13 @@
 //! | `answer` | The reply to "which one?" |
 //! | `mentions`, `guesses` | For the rest: what it is about, and what a tiny model may propose |
 //! | `inquiry`, `period` | Questions about the past, about why, and about whether all is well |
+//! | `grounding` | Whether the words back a local model's call, and whether its own words may be shown |
 
 mod answer;
 mod clause;
 mod dividing;
 mod finer;
+mod grounding;
 mod guesses;
 mod inquiry;
 mod languages;

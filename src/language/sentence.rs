@@ -217,19 +217,4 @@ impl<'a> Sentence<'a> {
     pub fn claims_action(&self) -> bool {
         has(&self.tokens, &[Claim])
     }
-
-    /// Whether a model that wrote this claims or promises an action, or gives a state or a reading.
-    pub fn speaks_for_devices(&self) -> bool {
-        let has_value = has(
-            &self.tokens,
-            &[Verb, Start, Stop, On, Off, Open, Close, Lock, Unlock],
-        ) || self.tokens.iter().any(Token::is_quantity);
-        let is_of_a_device = has_value && !self.about(&|_| true).is_empty();
-        self.claims_action()
-            || is_of_a_device
-            || self
-                .tokens
-                .iter()
-                .any(|token| matches!(token, Token::Percentage(_)))
-    }
 }

@@ -389,7 +389,7 @@ fn a_model_s_claims_and_readings_are_noticed() {
         [["air"], ["air"]]
     );
     assert!(quoted("There are 24 hours in a day.").is_empty());
-    let speaks = |text| with_sentence(text, |sentence| sentence.speaks_for_devices());
+    let speaks = |text| with_sentence(text, |sentence| sentence.speaks_for_the_household());
     assert_eq!(
         [
             "I turned it on.",

@@ -151,7 +151,7 @@ pub enum AgentNote {
     ForLater,
     /// The message states a limit, which only the config can.
     StatesALimit,
-    /// A tiny model's answer was dropped, because it spoke for the devices.
+    /// A local model's answer was dropped, because it spoke for the household or could not be checked.
     CannotTell,
     TooManyInvalidCalls,
     KeptRepeating,
@@ -443,7 +443,7 @@ pub fn incomplete_command(question: &str) -> String {
     say!("the command is not complete: {question}", question)
 }
 
-/// Whether a saved reply looks as if it had our own lines in it. A tiny model that is shown such a reply imitates them.
+/// Whether a saved reply looks as if it had our own lines in it. A small model that is shown such a reply imitates them.
 pub fn may_hold_a_receipt(reply: &str) -> bool {
     let has_ours = |locale: &Locale| {
         let _locale = locale.enter();

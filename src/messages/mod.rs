@@ -22,6 +22,7 @@ pub mod events;
 pub mod history;
 pub mod household;
 mod language;
+pub mod local_model;
 mod locale;
 #[cfg(feature = "email")]
 pub mod mail;

@@ -22,7 +22,7 @@ pub enum AskedBy {
     Command,
     /// A sentence, read by the grammar or by a model.
     Words,
-    /// A sentence that a tiny model may have misread.
+    /// A sentence that the grammar or a local model may have misread.
     Guess,
     /// A sentence, and then a yes to the command that was read back.
     Confirmation,

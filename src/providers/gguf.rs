@@ -29,8 +29,17 @@ pub struct Gguf {
     pub about: &'static str,
 }
 
-/// From small to large. The first is the one that the tests run.
-pub const MODELS: [Gguf; 3] = [
+/// From small to large. The first is the default, which the tests run.
+pub const MODELS: [Gguf; 4] = [
+    Gguf {
+        name: "granite-4.0-350m",
+        repository: "ibm-granite/granite-4.0-350m-GGUF",
+        file: "granite-4.0-350m-Q8_0.gguf",
+        file_mb: 378,
+        context: CONTEXT,
+        cache_mb: 59,
+        about: "picks commands and calls tools",
+    },
     Gguf {
         name: "smollm2-360m",
         repository: "HuggingFaceTB/SmolLM2-360M-Instruct-GGUF",
@@ -38,7 +47,7 @@ pub const MODELS: [Gguf; 3] = [
         file_mb: 386,
         context: CONTEXT,
         cache_mb: 84,
-        about: "picks commands; poor at conversation",
+        about: "picks commands; has no tools",
     },
     Gguf {
         name: "qwen2.5-1.5b",
@@ -124,9 +133,15 @@ pub fn memory_mb() -> u64 {
 
 /// What a board with this much RAM should use.
 pub fn advice(ram_mb: u64) -> String {
-    match MODELS.iter().rfind(|model| model.needs_mb() <= ram_mb) {
+    // The second is larger than the default by a hair, and no better.
+    let [default, _, larger @ ..] = &MODELS;
+    match [default]
+        .into_iter()
+        .chain(larger)
+        .rfind(|model| model.needs_mb() <= ram_mb)
+    {
         Some(model) => format!(
-            "With {ram_mb} MB of RAM, the largest model that fits is {}.",
+            "With {ram_mb} MB of RAM, the best model that fits is {}.",
             model.name
         ),
         None => format!(

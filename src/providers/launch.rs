@@ -43,13 +43,13 @@ impl ServerLaunch {
                 .into_iter()
                 .find(|key| keys.has(key));
             return stray.map_or(Ok(None), |key| {
-                Err(keys.error(key, "needs a model; add serve = \"smollm2-360m\""))
+                Err(keys.error(key, "needs a model; add serve = \"granite-4.0-350m\""))
             });
         };
         if !llama || name.is_empty() {
             return Err(keys.error(
                 "serve",
-                "names a llamacpp provider's model; write it like \"smollm2-360m\" there",
+                "names a llamacpp provider's model; write it like \"granite-4.0-350m\" there",
             ));
         }
         let address = &mut server.address;

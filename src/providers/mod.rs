@@ -90,6 +90,12 @@ pub trait Provider: Send + Sync {
     /// Whether the model can be given tools. One that cannot may ignore them without a word.
     fn has_tools(&self, requester: Requester) -> Result<bool, ProviderError>;
 
+    /// Whether its calls and words may stand as they are. If not, they are checked against the person's words.
+    fn is_trusted(&self) -> bool;
+
+    /// Whether its server keeps it to [`Prompt::grammar`].
+    fn takes_grammars(&self) -> bool;
+
     fn complete(&self, prompt: &Prompt, requester: Requester) -> Result<Completion, ProviderError>;
 
     /// How many bytes of prompt fit, as far as is known.

@@ -37,6 +37,7 @@ const KEYS: &[&str] = &[
     "max_tokens_field",
     "context",
     "tools",
+    "trusted",
     "ca_file",
     "serve",
     "keep",
@@ -50,6 +51,8 @@ const BEDROCK_KEYS: &[&str] = &[
     "secret_access_key",
     "session_token",
 ];
+/// Enough for a rule or a few sentences. A small model can run on until its limit, at a few tokens a second.
+const CHECKED_ANSWER_TOKENS: usize = 128;
 /// The largest daily cap that the config may set.
 pub(super) const MOST_TOKENS: usize = 2_000_000_000;
 pub(super) const MAX_TOKENS_FIELDS: [(&str, &str); 2] = [
@@ -88,6 +91,8 @@ pub struct ProviderSettings {
     pub(super) max_tokens_field: &'static str,
     pub(super) context: Option<usize>,
     pub(super) tools: Option<bool>,
+    /// What the config says about leaving its models' calls unchecked.
+    pub(super) trusted: Option<bool>,
     /// Present when we run the server ourselves.
     pub(super) supervisor: Option<Arc<Supervisor>>,
 }
@@ -282,6 +287,11 @@ impl ProviderSettings {
         Ok(all)
     }
 
+    /// Whether it is a server that people run themselves, wherever that is. Nothing tells how small its model is.
+    pub(super) fn is_self_hosted(&self) -> bool {
+        self.entry.local || self.is_local
+    }
+
     pub(super) fn has_key(&self) -> bool {
         !self.keys.is_empty() || self.dialect.has_login()
     }
@@ -324,6 +334,16 @@ impl ProviderSettings {
         // A small board reads a prompt for a long time before it writes anything.
         let slow = entry.local || address.is_local() && entry.key_variable().is_none();
         let ca_file = keys.text("ca_file")?.map(|name| home.file(name));
+        let trusted = keys.flag("trusted")?;
+        // A `custom` server on this network may well be a proxy to one that is paid for.
+        let is_local = keys
+            .flag("local")?
+            .unwrap_or(entry.local && address.is_local());
+        let usual_tokens = match trusted.unwrap_or(!entry.local && !is_local) {
+            false => CHECKED_ANSWER_TOKENS,
+            true if entry.serial => 512,
+            true => 2048,
+        };
         let mut settings = Self {
             name: entry.name.into(),
             id: keys.parsed("id", check_id)?.unwrap_or(entry.name.into()),
@@ -334,10 +354,7 @@ impl ProviderSettings {
                 .filter(|_| is_vendors && secrets.is_empty() && !dialect.has_login()),
             lacks_a_secret: keys.lacks_a_secret(),
             models: read_models(keys, &entry, &address)?,
-            // A `custom` server on this network may well be a proxy to one that is paid for.
-            is_local: keys
-                .flag("local")?
-                .unwrap_or(entry.local && address.is_local()),
+            is_local,
             daily_tokens: keys.count("daily_tokens", 0, MOST_TOKENS)?,
             cache: keys.flag("cache")?.unwrap_or(true),
             server: Server {
@@ -356,12 +373,13 @@ impl ProviderSettings {
             retries: keys.count("retries", 0, 10)?.unwrap_or(2),
             max_tokens: keys
                 .count("max_tokens", 1, 1_000_000)?
-                .unwrap_or(if entry.serial { 512 } else { 2048 }),
+                .unwrap_or(usual_tokens),
             max_tokens_field: keys
                 .choice("max_tokens_field", &MAX_TOKENS_FIELDS)?
                 .unwrap_or(usual_field),
             context: keys.count("context", 256, 100_000_000)?,
             tools: keys.flag("tools")?,
+            trusted,
             supervisor: None,
         };
         let launch = ServerLaunch::read(keys, entry.llama_server, &mut settings.server, home)?;

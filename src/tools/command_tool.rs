@@ -83,6 +83,10 @@ impl Tool for CommandTool {
         true
     }
 
+    fn command(&self, arguments: &Arguments) -> Option<Command> {
+        self.translate(arguments).ok()
+    }
+
     fn run(
         &self,
         arguments: &Arguments,
@@ -267,7 +271,9 @@ impl CommandTool {
         match result {
             Ok(Response::Action(action)) => action.for_model(),
             Ok(Response::Report(report)) if command.spec().audit == Audit::Nothing => {
-                let text = shorten(&report.words(), LONGEST_REPORT);
+                let words = || shorten(&report.words(), LONGEST_REPORT);
+                show_if_checked(context, &words);
+                let text = words();
                 Ok(match report.untrusted_source() {
                     Some(source) => context.untrusted(source, &text),
                     None => text,
@@ -323,10 +329,25 @@ fn last_receipt(context: &RequestContext) -> String {
         .into()
 }
 
+/// A local model may not retell what it has read, so the person is shown that in our own words.
+fn show_if_checked(context: &mut RequestContext, words: &dyn Fn() -> String) {
+    if context.checked_against.is_some() {
+        context.remark(Bilingual::new(words));
+    }
+}
+
 fn recall(query: &NoteQuery, context: &mut RequestContext) -> String {
     match query.best(NOTES_RECALLED) {
-        Ok(notes) if notes.is_empty() => messages::memory::no_note_matches(),
-        Ok(notes) => notes.iter().map(Note::line).collect::<Vec<_>>().join("\n"),
+        Ok(notes) if notes.is_empty() => {
+            show_if_checked(context, &messages::memory::no_note_matches);
+            messages::memory::no_note_matches()
+        }
+        Ok(notes) => {
+            for note in &notes {
+                show_if_checked(context, &|| messages::memory::note_as_answer(note));
+            }
+            notes.iter().map(Note::line).collect::<Vec<_>>().join("\n")
+        }
         Err(error) => context.failed(Bilingual::new(&|| {
             Undone::NotesNotSearched.because(&error.words())
         })),

@@ -49,7 +49,7 @@ pub use schema::of as schema;
 
 use crate::base::diagnosis::SlowCheck;
 use crate::base::message::{Arguments, ToolSpec};
-use crate::commands::{Executor, ModelCall};
+use crate::commands::{Command, Executor, ModelCall};
 pub use crate::commands::{Need, RequestContext, ToolError};
 use crate::events::Bus;
 use crate::gate::Gate;
@@ -70,6 +70,11 @@ pub trait Tool: Send + Sync {
     /// True if it only translates to commands, which do their own checks.
     fn is_command(&self) -> bool {
         false
+    }
+
+    /// The command that a call with these arguments would give. `None` if it is broken, or the tool does its own work.
+    fn command(&self, _: &Arguments) -> Option<Command> {
+        None
     }
 
     /// Use [`call`] to run it. The text is never empty, which some vendors would refuse.

@@ -12,7 +12,7 @@ use crate::providers::gguf::{self, FOLDER, Gguf, MODELS, OVERHEAD_MB};
 pub fn list(home: &Home, ram_mb: Option<u64>) -> Outcome {
     let ram = ram_mb.unwrap_or_else(gguf::memory_mb);
     let folder = home.file(FOLDER);
-    let mut text = format!("{:<14} {:>8} {:>9}\n", "Model", "File", "RAM");
+    let mut text = format!("{:<16} {:>8} {:>9}\n", "Model", "File", "RAM");
     let mut entries = Vec::new();
     let mut add = |name: &str, file: &str, size: u64, needs: u64, about: &str| {
         let (fits, pulled) = (needs <= ram, gguf::examine(&folder.join(file)).is_ok());
@@ -21,7 +21,7 @@ pub fn list(home: &Home, ram_mb: Option<u64>) -> Outcome {
             if fits { "fits" } else { "too large" },
             if pulled { ", pulled" } else { "" }
         );
-        text += format!("{name:<14} {size:>5} MB {needs:>6} MB  {marks:<17}  {about}").trim_end();
+        text += format!("{name:<16} {size:>5} MB {needs:>6} MB  {marks:<17}  {about}").trim_end();
         text.push('\n');
         entries
             .push(json!({"name": name, "file": file, "mb": size, "needs_mb": needs, "fits": fits, "pulled": pulled}));

@@ -144,7 +144,7 @@ impl ConfigDraft {
             KeyLine {
                 key: "serve",
                 value: self.get("serve"),
-                example: "smollm2-360m",
+                example: "granite-4.0-350m",
                 comment: "`pinward model pull` fetches it",
             },
             KeyLine {

@@ -6,14 +6,14 @@ use crate::providers::{Prompt, Provider, ProviderError, Requester};
 
 const ANSWER_TOKENS: usize = 600;
 
-/// `None` from a model with no tools. It is too small to be believed, and would lose its cached prefix.
+/// `None` from a model that is not trusted, or has no tools. It cannot be believed, and would lose its cached prefix.
 pub(super) fn write(
     model: &dyn Provider,
     system: &str,
     request: &str,
     requester: Requester,
 ) -> Result<Option<String>, ProviderError> {
-    if !model.has_tools(requester)? {
+    if !model.is_trusted() || !model.has_tools(requester)? {
         return Ok(None);
     }
     let messages = [Message::User(request.into())];

@@ -1,5 +1,6 @@
 //! The only turn loop: recall, ask a model, run its tools, feed back the results, until it answers in words.
 
+mod checked;
 pub mod nested;
 mod offline;
 mod opening;
@@ -7,16 +8,16 @@ mod opening;
 use std::sync::Arc;
 
 use super::dialogue::{Dialogue, Heard};
+use super::local_model::Opinion;
 use super::past::RecalledContext;
 use super::reader::SentenceReader;
 use super::settings::AgentSettings;
-use super::tiny_model::{Opinion, TinyTurn};
 use super::{Agent, UserMessage, truth};
 use crate::base::message::{Message, Progress, ToolCall, ToolSpec};
 use crate::base::secrets::scrub_draft;
 use crate::base::text::{quoted, random_id, truncate};
 use crate::commands::{Receipt, Reply, RequestContext};
-use crate::language::Understanding;
+use crate::language::{Support, Understanding};
 use crate::messages::Words;
 use crate::messages::conversation::AgentNote;
 use crate::policy::{AskedBy, untrusted};
@@ -33,29 +34,33 @@ const CALL_ID_LENGTH: usize = 9;
 
 /// What a model answered to one request.
 enum Step<'a> {
-    /// From a model that can call tools.
-    Capable(Completion),
-    /// From one that cannot. The turn ends with this.
-    Tiny(Opinion<'a>),
+    /// From a trusted model, whose calls and words stand as they are.
+    Trusted(Completion),
+    /// From any other model that was given tools. Its calls and words are still to be checked.
+    Checked(Completion),
+    /// From one that was not given any. The turn ends with this.
+    Opinion(Opinion<'a>),
 }
 
 /// What a turn is to be, and with which model.
-struct Instructions {
+struct Instructions<'a> {
     system: String,
     model: Option<String>,
     most_steps: usize,
     /// Its text is a model's and not a person's, so the grammar may not act on it.
     is_nested: bool,
+    /// For a task that a local model has written: the person's words, against which all calls are checked.
+    grounds: Option<&'a str>,
 }
 
 /// One message on its way through a model's steps.
 struct Turn<'a> {
-    instructions: Instructions,
+    instructions: Instructions<'a>,
     agent: &'a Agent,
     settings: Arc<AgentSettings>,
     reader: &'a SentenceReader,
     text: &'a str,
-    /// What the grammar made of the text. A capable model is not held to it.
+    /// What the grammar made of the text. A trusted model is not held to it.
     heard: Heard<'a>,
     /// The reply is the grammar's, and has no model's words to be checked.
     is_by_grammar: bool,
@@ -65,11 +70,11 @@ struct Turn<'a> {
     /// The time and the devices' states.
     situation: String,
     has_summarised: bool,
-    /// What the last capable model that was asked has for the past, in bytes.
+    /// What the last trusted model that was asked has for the past, in bytes.
     room: Option<usize>,
     tools: Vec<Arc<dyn Tool>>,
     offered: Vec<ToolSpec>,
-    /// The bytes that the offered tools add to a prompt.
+    /// The bytes that the tools add to the prompt of the model at hand.
     offered_bytes: usize,
     /// What has followed the person's message.
     messages: Vec<Message>,
@@ -77,6 +82,7 @@ struct Turn<'a> {
     reply: Reply,
     repairs: usize,
     repeats: usize,
+    checked: checked::Checked,
 }
 
 /// Answers a person's message, or a schedule's prompt, with a model.
@@ -160,7 +166,7 @@ impl<'a> Turn<'a> {
         reader: &'a SentenceReader,
         text: &'a str,
         heard: Heard<'a>,
-        instructions: Instructions,
+        instructions: Instructions<'a>,
         requester: Requester<'a>,
         context: &'a mut RequestContext,
     ) -> Self {
@@ -173,7 +179,7 @@ impl<'a> Turn<'a> {
             .filter(|spec| agent.executor.permits_tool(context, &spec.name).is_ok())
             .collect();
         Self {
-            offered_bytes: offered.iter().map(ToolSpec::size).sum(),
+            offered_bytes: 0,
             offered,
             tools,
             instructions,
@@ -194,6 +200,7 @@ impl<'a> Turn<'a> {
             reply: Reply::default(),
             repairs: 0,
             repeats: 0,
+            checked: checked::Checked::default(),
         }
     }
 
@@ -219,19 +226,23 @@ impl<'a> Turn<'a> {
             if is_first && !self.instructions.is_nested {
                 self.agent.approvals.change_topic(&self.context.sender);
             }
-            if !matches!(step, Step::Tiny(Opinion::Unasked)) || !is_first {
+            if !matches!(step, Step::Opinion(Opinion::Unasked)) || !is_first {
                 self.reply.via = Some(via);
             }
             let completion = match step {
-                Step::Capable(completion) => completion,
-                Step::Tiny(opinion) => return Ok(self.conclude(opinion)),
+                Step::Trusted(completion) => completion,
+                Step::Checked(completion) => match self.take_checked(completion)? {
+                    Some(words) => return Ok(words),
+                    None => continue,
+                },
+                Step::Opinion(opinion) => return Ok(self.conclude(opinion)),
             };
             let text = truth::sanitise(&completion.text);
             self.reply.said = self.said_with(&text);
             if completion.proposals.is_empty() {
                 return Ok(text);
             }
-            self.run_calls(text, completion.proposals)?;
+            self.run_calls(text, completion.proposals, &[])?;
             if self.repairs > MOST_REPAIRS {
                 return Err(AgentNote::TooManyInvalidCalls.words());
             }
@@ -255,12 +266,11 @@ impl<'a> Turn<'a> {
 
     fn step(&mut self, model: &dyn Provider) -> Result<Step<'a>, ProviderError> {
         let has_tools = model.has_tools(self.requester)?;
-        let is_tiny = !has_tools && !self.instructions.is_nested;
-        let mut messages = if is_tiny {
-            Vec::new()
-        } else {
-            self.opening(model, self.requester)?
-        };
+        if !has_tools || !model.is_trusted() || self.instructions.grounds.is_some() {
+            return self.checked_step(model, has_tools);
+        }
+        self.offered_bytes = self.offered.iter().map(ToolSpec::size).sum();
+        let mut messages = self.opening(model, self.requester)?;
         let progress = |progress| {
             (self.requester.progress)(match progress {
                 Progress::Draft(text) => Progress::Draft(scrub_draft(
@@ -273,38 +283,30 @@ impl<'a> Turn<'a> {
             progress: &progress,
             ..self.requester
         };
-        if is_tiny {
-            let earlier = &self.recalled.history;
-            let tiny = TinyTurn {
-                settings: &self.settings,
-                reader: self.reader,
-                text: self.text,
-                earlier,
-                has_notes: !self.answering_notes().is_empty(),
-            };
-            let opinion = tiny.opinion(&self.heard.understanding, model, requester)?;
-            // It may have been shown them.
-            self.recalled
-                .history
-                .iter()
-                .for_each(|message| self.context.notice_untrusted(message.text()));
-            self.room = None;
-            return Ok(Step::Tiny(opinion));
-        }
         messages.extend_from_slice(&self.messages);
         let prompt = Prompt {
             system: &self.instructions.system,
             messages: &messages,
-            tools: if has_tools { &self.offered } else { &[] },
+            tools: &self.offered,
             ..Prompt::default()
         };
         let completion = model.complete(&prompt, requester)?;
+        // A server may show only by its answer that it is a local one.
+        if !model.is_trusted() {
+            return Ok(Step::Checked(completion));
+        }
         // Afterwards, since a server may tell its size only by refusing a request.
         self.room = Some(self.recalled.room_for_turns(self.room_in(model)));
-        Ok(Step::Capable(completion))
+        Ok(Step::Trusted(completion))
     }
 
-    fn run_calls(&mut self, text: String, proposals: Vec<ProposedCall>) -> Result<(), String> {
+    /// `supports` says how well the words back each call. It is empty for a trusted model.
+    fn run_calls(
+        &mut self,
+        text: String,
+        proposals: Vec<ProposedCall>,
+        supports: &[Support],
+    ) -> Result<(), String> {
         let as_call = |proposal: &ProposedCall| {
             // An invented name like `light.turn_on` would make a vendor refuse the whole history.
             let name = truncate(&proposal.name, 64)
@@ -329,13 +331,16 @@ impl<'a> Turn<'a> {
             calls: calls.clone(),
         });
         let (mut invalid, mut repeated) = (false, false);
-        for (call, proposal) in calls.into_iter().zip(proposals) {
-            let text = match self
+        for (place, (call, proposal)) in calls.into_iter().zip(proposals).enumerate() {
+            let result = self
                 .requester
                 .cancel
                 .check()
-                .map(|()| self.run_tool(proposal))
-            {
+                .map(|()| match supports.get(place) {
+                    Some(support) => self.run_checked(proposal, *support),
+                    None => self.run_tool(proposal),
+                });
+            let text = match result {
                 Err(_) => "Not run: the user stopped the request.".into(),
                 Ok(Ok(text) | Err(ToolError::Held(text))) => text,
                 Ok(Err(ToolError::Invalid(text))) => {

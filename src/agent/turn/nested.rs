@@ -32,11 +32,13 @@ pub fn run(
         is_listed(nested.tools, name) && agent.executor.permits_tool(context, name).is_ok()
     };
     context.tools = Some(names.filter(is_allowed).collect());
+    let grounds = context.checked_against.take();
     let instructions = Instructions {
         system: nested.system.into(),
         model: nested.model.map(String::from),
         most_steps: nested.most_steps,
         is_nested: true,
+        grounds: grounds.as_deref(),
     };
     let heard = Heard {
         understanding: Understanding::Talk,

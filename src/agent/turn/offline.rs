@@ -1,8 +1,7 @@
-//! How a turn ends when no capable model answers: on what the grammar made of the message.
+//! How a turn ends when no trusted model answers: on what the grammar made of the message.
 
 use super::Turn;
-use crate::agent::tiny_model::Opinion;
-use crate::agent::truth;
+use crate::agent::local_model::Opinion;
 use crate::commands::rows;
 use crate::devices::Device;
 use crate::language::{Trust, Understanding};
@@ -13,7 +12,7 @@ use crate::providers::ChainError;
 const NOTES_SHOWN: usize = 2;
 
 impl<'a> Turn<'a> {
-    /// The pinned fact and the notes to show in answer, where no capable model can put them into words.
+    /// The pinned fact and the notes to show in answer, where no trusted model can put them into words.
     pub(super) fn answering_notes(&self) -> Vec<String> {
         let is_read = matches!(
             self.heard.understanding,
@@ -41,14 +40,13 @@ impl<'a> Turn<'a> {
         lines
     }
 
-    /// Ends the turn on the grammar's reading, as far as a tiny model has left it standing.
+    /// Ends the turn on the grammar's reading, as far as a local model has left it standing.
     pub(super) fn conclude(&mut self, opinion: Opinion<'a>) -> String {
         let notes = self.answering_notes();
         match opinion {
             Opinion::Unasked | Opinion::Agrees => {}
             Opinion::Prefers(understanding) => self.heard.understanding = understanding,
             Opinion::Says(words) => {
-                let words = truth::sanitise(&words);
                 self.reply.said = self.said_with(&words);
                 return words;
             }

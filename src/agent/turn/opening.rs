@@ -14,7 +14,11 @@ const SCHEDULED: &str =
 const FRAMING_BYTES: usize = 240;
 
 /// The system prompt and the model for a turn of `sender`. `hint` is a model that the message itself asks for.
-pub(super) fn instructions(agent: &Agent, sender: &Sender, hint: Option<String>) -> Instructions {
+pub(super) fn instructions(
+    agent: &Agent,
+    sender: &Sender,
+    hint: Option<String>,
+) -> Instructions<'static> {
     let (settings, bots) = (agent.settings.get(), agent.policy.bots());
     let (persona, faults) = settings.personas.prompt(sender);
     for fault in faults {
@@ -29,6 +33,7 @@ pub(super) fn instructions(agent: &Agent, sender: &Sender, hint: Option<String>)
         model: hint.or_else(|| agent.models.of(sender)),
         most_steps: settings.max_iterations,
         is_nested: false,
+        grounds: None,
     }
 }
 
@@ -82,7 +87,10 @@ impl Turn<'_> {
             return Ok(vec![Message::User(self.text.into())]);
         }
         let (agent, sender, room) = (self.agent, &self.context.sender, self.room_in(model));
-        if self.recalled.overflows(room) && !std::mem::replace(&mut self.has_summarised, true) {
+        if model.is_trusted()
+            && self.recalled.overflows(room)
+            && !std::mem::replace(&mut self.has_summarised, true)
+        {
             agent
                 .past
                 .summarise_now(sender, &mut self.recalled, room, model, requester)?;

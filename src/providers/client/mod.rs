@@ -184,6 +184,10 @@ impl ModelClient {
         if settings.prefers_responses {
             body["store"] = false.into();
         }
+        // Allowed several calls, a small model goes on through all the devices until it runs out of tokens.
+        if settings.entry.llama_server && !tools.is_empty() && !self.is_trusted() {
+            body["parallel_tool_calls"] = false.into();
+        }
         let grammar = prompt.grammar.filter(|_| settings.entry.llama_server);
         if let Some(grammar) = grammar {
             body["grammar"] = grammar.into();
@@ -418,6 +422,19 @@ impl Provider for ModelClient {
             .unwrap_or(offered && learnt.takes_tools(Moment::now()));
         self.learn_context(has_tools, requester)?;
         Ok(has_tools)
+    }
+
+    fn is_trusted(&self) -> bool {
+        // Ollama under another name is known by its port, or else by its first answer.
+        let is_known_server = self.truncating_server.get().is_some();
+        let settings = self.settings();
+        settings
+            .trusted
+            .unwrap_or(!settings.is_self_hosted() && !is_known_server)
+    }
+
+    fn takes_grammars(&self) -> bool {
+        self.settings().entry.llama_server
     }
 
     fn complete(&self, prompt: &Prompt, requester: Requester) -> Result<Completion, ProviderError> {

@@ -126,7 +126,7 @@ fn a_tiny_model_s_claims_are_dropped_and_its_guesses_confirmed() {
     }
     let model = tiny("set pump on");
     let home = Home::simulated(&format!("{}{LIGHTS}", model.section("llamacpp")));
-    let reply = home.ask("schalte bitte die Bewässerung ein");
+    let reply = home.ask("schalte bitte die pump ein");
     assert_eq!(
         (&reply["actions"][0]["ok"], &reply["pending"]["text"]),
         (&json!(false), &json!("pump: on"))

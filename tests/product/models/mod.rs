@@ -6,6 +6,7 @@ mod catalogue;
 pub mod dialects;
 pub mod eval;
 mod fallback;
+mod local;
 mod model_pull;
 mod offline;
 mod providers;

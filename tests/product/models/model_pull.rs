@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::support::*;
 
-const FILE: &str = "models/smollm2-360m-instruct-q8_0.gguf";
+const FILE: &str = "models/granite-4.0-350m-Q8_0.gguf";
 const SIZE: usize = 300_000;
 
 /// What the hub does with one request for the file.
@@ -81,7 +81,9 @@ impl Hub {
     #[track_caller]
     fn pulls(&self, home: &Home) -> Vec<usize> {
         assert_eq!(
-            home.run("model pull smollm2-360m --json").exits(0).json()["verified"],
+            home.run("model pull granite-4.0-350m --json")
+                .exits(0)
+                .json()["verified"],
             true
         );
         let state = self.state.lock().unwrap();
@@ -93,7 +95,7 @@ impl Hub {
 
 impl State {
     fn answer(&mut self, head: &[String]) -> Vec<u8> {
-        if head[0].contains("/HuggingFaceTB/SmolLM2-360M-Instruct-GGUF/resolve/main/") {
+        if head[0].contains("/ibm-granite/granite-4.0-350m-GGUF/resolve/main/") {
             let link = format!(
                 "X-Linked-Etag: \"{}\"\r\nLocation: /cdn/blob?signature=1",
                 self.sha256
@@ -149,7 +151,7 @@ fn a_cut_connection_is_resumed_and_a_server_without_ranges_is_started_over() {
     let home = hub.home();
     assert_eq!(hub.pulls(&home), [0, 100_000]);
     hub.then(&[LOGIN]);
-    home.run("model pull smollm2-360m")
+    home.run("model pull granite-4.0-350m")
         .exits(0)
         .out
         .has("there already");
@@ -161,7 +163,7 @@ fn a_login_page_costs_nothing_of_the_part_unless_the_file_has_changed() {
     for (seed, starts) in [(7, &[100_000][..]), (11, &[100_000, 0])] {
         let hub = Hub::new(&[HubBehaviour::Cut(100_001), LOGIN]);
         let home = hub.home();
-        home.run("model pull smollm2-360m")
+        home.run("model pull granite-4.0-350m")
             .exits(1)
             .err
             .has("login page");
@@ -197,7 +199,10 @@ fn a_fault_leaves_no_model_and_names_its_remedy() {
         ),
     ] {
         let home = Hub::new(&[HubBehaviour::Raw(answer)]).home();
-        home.run("model pull smollm2-360m").exits(1).err.has(remedy);
+        home.run("model pull granite-4.0-350m")
+            .exits(1)
+            .err
+            .has(remedy);
         assert_eq!(std::fs::read_dir(home.file("models")).unwrap().count(), 0);
     }
 }
@@ -241,7 +246,7 @@ fn the_advice_follows_the_ram() {
         .err
         .has("LAN")
         .has("direct commands");
-    home.run("model pull smollm2-360m --ram 64")
+    home.run("model pull granite-4.0-350m --ram 64")
         .exits(1)
         .err
         .has("too large");
@@ -249,7 +254,7 @@ fn the_advice_follows_the_ram() {
     for (ram, advice) in [
         (64, "no model fits"),
         (512, "no model fits"),
-        (950, "smollm2-360m"),
+        (950, "granite-4.0-350m"),
         (1900, "qwen2.5-1.5b"),
     ] {
         home.json(&format!("model list --ram {ram}"))["advice"].has(advice);
@@ -262,7 +267,7 @@ fn a_file_that_only_has_the_name_is_not_taken_for_the_model() {
     let (home, url) = (hub.home(), format!("{}/a/own.gguf", hub.url));
     hub.pulls(&home);
     home.write(FILE, "GGUF cut short");
-    home.run("model pull smollm2-360m")
+    home.run("model pull granite-4.0-350m")
         .exits(1)
         .err
         .has("damaged")

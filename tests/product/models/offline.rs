@@ -1,4 +1,4 @@
-//! The main job with the uplink down: a real broker, and a real llama-server with SmolLM2-360M.
+//! The main job with the uplink down: a real broker, and a real llama-server with granite-4.0-350m.
 
 use std::process::Command;
 
@@ -38,6 +38,36 @@ fn with_the_cloud_refusing_the_local_model_serves_mqtt() {
     let chat = node.ask("chat", "What is the capital of France?");
     chat["reply"].text().to_lowercase().has("paris");
     assert_eq!(chat["actions"], json!([]));
+}
+
+#[test]
+fn a_real_model_makes_a_real_tool_call() {
+    let llama = Llama::start();
+    let home = Home::new(&format!("{NO_DIRECT}{}", llama.section()));
+    let _daemon = home.daemon();
+    home.ask("what is the capital of France?")["reply"].has("Paris");
+    // The grammar carries out what the model leaves undone, so it is the saved turn that shows a call and its result.
+    let saved = rusqlite::Connection::open(home.file("pinward.db")).unwrap();
+    let count = "SELECT count(*) FROM messages WHERE role = 'result' AND text LIKE 'Done. %'";
+    // The prompt holds the time, so the model's answer may differ from run to run.
+    let orders = [
+        ("turn on the water pump", "pump", json!("on")),
+        ("fan to 60%", "fan", json!(60)),
+        ("turn the pump off", "pump", json!("off")),
+    ];
+    let has_called = orders.into_iter().any(|(text, device, value)| {
+        let reply = home.ask(text);
+        assert_eq!(reply["via"], "llamacpp", "{reply}");
+        assert_eq!(
+            (
+                reply["actions"].as_array().unwrap().len(),
+                home.value(device)
+            ),
+            (1, value)
+        );
+        saved.query_row(count, [], |row| row.get(0)) == Ok(1)
+    });
+    assert!(has_called);
 }
 
 #[test]

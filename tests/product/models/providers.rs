@@ -28,7 +28,7 @@ fn every_provider_streams_a_turn_with_a_call() {
         ]);
         let home = Home::new(&format!(
             "{}model = 'm'\napi_key = 'k-1'\n",
-            model.section(name)
+            model.trusted_section(name)
         ));
         let reply = home.ask("it is stuffy");
         assert_eq!(
@@ -59,7 +59,7 @@ fn a_key_comes_from_the_config_or_the_vendor_s_variable_and_is_optional() {
         .map(|(name, model)| {
             format!(
                 "{}model = '{name}'\n{}",
-                model.section(name),
+                model.trusted_section(name),
                 if *name == "openai" {
                     "api_key = 'own-key'\n"
                 } else {
@@ -158,7 +158,7 @@ fn a_loading_server_is_waited_for_and_starts_no_cooldown() {
         "/health" | "/props" => Answer::Http(200, "", json!({"status": "ok"}).text()),
         _ => say("Ready."),
     });
-    let home = Home::new(&model.section("llamacpp"));
+    let home = Home::new(&model.trusted_section("llamacpp"));
     let _daemon = home.daemon();
     let asker = home.start(&["agent", "-m", "hello"]);
     asker.expect("loading its model");
@@ -234,7 +234,7 @@ fn a_server_that_counts_the_answer_against_its_context_gets_a_request_that_fits(
     let home = Home::new(&format!(
         "[memory]\ncompaction = false\n{}{}",
         model.section("openai"),
-        small.section("vllm")
+        small.trusted_section("vllm")
     ));
     let _daemon = home.daemon();
     for _ in 0..5 {
@@ -299,7 +299,8 @@ fn ssl_cert_file_counts_wherever_there_is_no_ca_file() {
 fn a_local_server_is_reached_past_a_proxy_and_is_given_one_request_at_a_time() {
     let model = Model::new([Answer::Hang, say("Second.")]);
     let proxy = Model::new([fail(502, "the proxy")]);
-    let home = Home::new(&model.section("llamacpp")).with_variable("ALL_PROXY", &proxy.url());
+    let home =
+        Home::new(&model.trusted_section("llamacpp")).with_variable("ALL_PROXY", &proxy.url());
     let _daemon = home.daemon();
     let _first = home.start(&["agent", "-m", "hello"]);
     model.await_requests(1);
@@ -321,7 +322,9 @@ fn a_model_with_no_tools_gets_a_grammar_and_cannot_go_beyond_it() {
         _ => say("set heater on"),
     });
     let home = Home::new(&format!("{NO_DIRECT}{}", model.section("llamacpp")));
-    home.ask("switch the pump on")["reply"].has("Nothing was switched");
+    home.ask("switch the pump on for 10ms")["reply"]
+        .has("pump: on")
+        .lacks("heater");
     let requests = model.requests();
     requests[0].body["grammar"]
         .has("set pump on")

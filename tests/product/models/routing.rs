@@ -306,8 +306,8 @@ fn a_conversation_that_chose_a_local_model_stays_local_when_that_fails() {
     let routes = "[[routes]]\nhint = 'summary'\nprovider = 'groq'\n[[routes]]\nhint = 'fast'\nprovider = 'groq'\n";
     let local = format!(
         "{}context = 3000\n{}",
-        chosen.section("vllm"),
-        spare.section("llamacpp")
+        chosen.trusted_section("vllm"),
+        spare.trusted_section("llamacpp")
     );
     let home = Home::new(&format!("{}{local}{routes}", cloud.section("groq")));
     let _daemon = home.daemon();

@@ -46,7 +46,7 @@ fn a_long_conversation_is_summarised_to_fit_the_context_that_the_server_has_or_u
                 "Go on."
             })
         });
-        let home = Home::new(&format!("{}model = 'm'\n", model.section(name)));
+        let home = Home::new(&format!("{}model = 'm'\n", model.trusted_section(name)));
         for _ in 0..8 {
             assert_eq!(
                 home.ask(&STORY.repeat(150))["reply"],
@@ -67,7 +67,7 @@ fn a_long_conversation_is_summarised_to_fit_the_context_that_the_server_has_or_u
 #[test]
 fn a_large_context_is_used_and_the_model_is_loaded_once() {
     let model = server(Some(32_768), |_| say("Go on."));
-    let home = Home::new(&format!("{}model = 'm'\n", model.section("ollama")));
+    let home = Home::new(&format!("{}model = 'm'\n", model.trusted_section("ollama")));
     let _daemon = home.daemon();
     for _ in 0..5 {
         home.ask(&STORY.repeat(400));
@@ -85,7 +85,7 @@ fn a_large_context_is_used_and_the_model_is_loaded_once() {
 #[test]
 fn a_message_that_cannot_fit_is_refused_with_the_remedy() {
     let model = server(Some(1024), |_| say("Go on."));
-    let home = Home::new(&format!("{}model = 'm'\n", model.section("ollama")));
+    let home = Home::new(&format!("{}model = 'm'\n", model.trusted_section("ollama")));
     home.ask(&STORY.repeat(500))["error"].has("enlarge the context");
 }
 
@@ -117,7 +117,7 @@ fn a_long_result_is_cut_in_place_of_the_request_that_it_answers() {
     });
     let home = Home::new(&format!(
         "{}model = 'm'\n[files]\n",
-        model.section("ollama")
+        model.trusted_section("ollama")
     ));
     std::fs::create_dir_all(home.file("workspace")).unwrap();
     home.write("workspace/diary", format!("{STORY}\n").repeat(1100));

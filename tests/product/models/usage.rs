@@ -16,7 +16,7 @@ fn past_the_cap_the_local_model_takes_over_until_the_local_midnight() {
         Vendor::new("openai", [say("Also paid.")]),
     );
     let local = Model::new([say("Free.")]);
-    let sections = paid.section() + &other.section() + &local.section("llamacpp");
+    let sections = paid.section() + &other.section() + &local.trusted_section("llamacpp");
     let home = Home::new(&format!(
         "timezone = 'Asia/Tokyo'\n[usage]\ndaily_tokens = 200\n{sections}"
     ))
@@ -50,7 +50,7 @@ fn a_cap_reached_in_mid_turn_hands_the_turn_over_and_a_reload_lifts_it() {
     let paid = Vendor::new("gemini", [set("feeder", "press"), say("Paid.")]);
     let local = Model::new([say("Fed.")]);
     let home = Home::new(&format!(
-        "{}daily_tokens = 100\n{}local = true\n",
+        "{}daily_tokens = 100\n{}local = true\ntrusted = true\n",
         paid.section(),
         local.section("custom")
     ));

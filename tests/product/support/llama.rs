@@ -1,4 +1,4 @@
-//! A real llama-server with SmolLM2-360M.
+//! A real llama-server with granite-4.0-350m.
 
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};

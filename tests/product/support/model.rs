@@ -187,6 +187,11 @@ impl Model {
         format!("[[providers]]\nname = '{name}'\nurl = '{}'\n", self.url())
     }
 
+    /// As [`Self::section`], for a local server whose model is to be treated like one in the cloud.
+    pub fn trusted_section(&self, name: &str) -> String {
+        self.section(name) + "trusted = true\n"
+    }
+
     /// The requests for a completion.
     pub fn requests(&self) -> Vec<Request> {
         self.shared.requests.lock().unwrap().clone()
