@@ -189,9 +189,15 @@ fn inputs_pwm_a_servo_and_an_i2c_scan_reach_the_pins() {
 
     for (device, pin, micros) in [("fan", 5, 240..270), ("vent", 4, 970..1030)] {
         home.run(&format!("set {device} 25")).exits(0);
-        let rise =
-            board.wait_for_pin_since(board.now() + Duration::from_millis(50), pin, Level::High);
-        let width = board.wait_for_pin_since(rise, pin, Level::Low) - rise;
+        // A single pulse is now and then off by some tens of microseconds, so the middle of five counts.
+        let mut since = board.now() + Duration::from_millis(50);
+        let mut widths = [(); 5].map(|()| {
+            let rise = board.wait_for_pin_since(since, pin, Level::High);
+            since = board.wait_for_pin_since(rise, pin, Level::Low);
+            since - rise
+        });
+        widths.sort();
+        let width = widths[2];
         assert!(micros.contains(&width.as_micros()), "{device}: {width:?}");
     }
     home.run("hardware i2c-scan --peripheral uno")
