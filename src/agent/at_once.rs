@@ -109,6 +109,7 @@ fn answer_latest(
         }
         context.remark(messages::receipts::nothing_switched());
     }
+    let went_down = agent.dialogues.load(&context.sender.conversation).went_down;
     let topic = context
         .actions()
         .map(|action| action.device().into())
@@ -118,6 +119,7 @@ fn answer_latest(
         Dialogue {
             topic,
             open: Vec::new(),
+            went_down,
         },
     ))
 }

@@ -21,6 +21,8 @@ pub struct Dialogue {
     pub topic: Vec<String>,
     /// The request that we asked about, and the answers so far; or a question about the past, and its follow-ups.
     pub open: Vec<String>,
+    /// The last request was a step down, so that "a bit more" is another.
+    pub went_down: bool,
 }
 
 /// A message, understood in its dialogue.
@@ -28,6 +30,7 @@ pub struct Heard<'a> {
     pub understanding: Understanding<'a>,
     /// It is the answer to our question.
     pub is_answer: bool,
+    pub is_a_step_down: bool,
 }
 
 impl Heard<'_> {
@@ -56,7 +59,12 @@ impl Dialogue {
             .collect();
         let texts = self.open.iter().map(String::as_str).chain([text]);
         let sentences: Vec<Sentence> = texts
-            .map(|text| vocabularies.sentence(text, devices).knowing(present))
+            .map(|text| {
+                vocabularies
+                    .sentence(text, devices)
+                    .knowing(present)
+                    .after_step_down(self.went_down)
+            })
             .collect();
         if let [request, answers @ ..] = sentences.as_slice()
             && !answers.is_empty()
@@ -65,6 +73,7 @@ impl Dialogue {
             return Heard {
                 understanding,
                 is_answer: true,
+                is_a_step_down: request.is_a_step_down(),
             };
         }
         let understanding = sentences
@@ -73,6 +82,7 @@ impl Dialogue {
         Heard {
             understanding,
             is_answer: false,
+            is_a_step_down: sentences.last().is_some_and(Sentence::is_a_step_down),
         }
     }
 
@@ -86,6 +96,7 @@ impl Dialogue {
             return Self {
                 topic: self.topic.clone(),
                 open: left_open(),
+                went_down: self.went_down,
             };
         }
         if let Understanding::Inquiry { inquiry, .. } = &heard.understanding {
@@ -94,6 +105,7 @@ impl Dialogue {
             return Self {
                 topic: inquiry.devices().iter().map(|it| it.id.clone()).collect(),
                 open: if is_past { left_open() } else { Vec::new() },
+                went_down: false,
             };
         }
         let changed: Vec<String> = receipts
@@ -121,6 +133,10 @@ impl Dialogue {
         Self {
             topic,
             open: Vec::new(),
+            went_down: match heard.understanding {
+                Understanding::Thanks => self.went_down,
+                _ => heard.is_a_step_down,
+            },
         }
     }
 }
@@ -147,6 +163,7 @@ impl Dialogues {
         Dialogue {
             topic: list("topic"),
             open: list("open"),
+            went_down: stored["went_down"] == true,
         }
     }
 
@@ -156,7 +173,7 @@ impl Dialogues {
         } else {
             QUESTION_KEPT
         };
-        let stored = json!({"topic": dialogue.topic, "open": dialogue.open});
+        let stored = json!({"topic": dialogue.topic, "open": dialogue.open, "went_down": dialogue.went_down});
         self.0
             .hold(&key(conversation), &stored.to_string(), lifetime);
     }

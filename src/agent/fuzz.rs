@@ -45,6 +45,7 @@ fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
         let dialogue = Dialogue {
             topic: vec!["fan".into()],
             open: request.lines().map(String::from).collect(),
+            went_down: false,
         };
         let heard = dialogue
             .hear(answer, &vocabularies, &devices, &|_| None)

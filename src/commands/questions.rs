@@ -63,7 +63,7 @@ pub fn ask_if_dictated(
     command: &Command,
     summary: Summary,
 ) -> Result<Option<Response>, Error> {
-    if !context.may_be_dictated() {
+    if !context.may_be_dictated() && context.asked_by != crate::policy::AskedBy::Guess {
         return Ok(None);
     }
     if command.to_json().to_string().len() > approvals::LONGEST_SHOWN {

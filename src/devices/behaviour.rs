@@ -67,6 +67,11 @@ impl Range {
         self.nearest(number) == tidy(number)
     }
 
+    /// Whether the config gives both of its ends.
+    pub fn is_bounded(self) -> bool {
+        self.min > -UNBOUNDED && self.max < UNBOUNDED
+    }
+
     /// The smallest change that a ramp makes.
     pub fn grain(self) -> f64 {
         self.step.unwrap_or(0.01)

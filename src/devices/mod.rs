@@ -41,7 +41,7 @@ pub use refusal::{BarringRule, GuardKind, Halted, Observation, Refusal, Rest};
 pub use saved::{LastMessage, SavedControl, SavedSighting, SavedState};
 pub use settings::DeviceKey;
 pub use status::{Guard, GuardStatus, Reading};
-pub use units::tidy;
+pub use units::{Quantity, Unit, tidy};
 pub use value::{
     DeviceFault, FULL, ModeOption, Setting, ShownValue, Value, ValueProblem, part_of_day,
     state_word,

@@ -38,7 +38,7 @@ pub fn clauses(tokens: &[Token]) -> Vec<Clause> {
             sentence.last() == Some(&Token::End { question: true }) && !has(sentence, &[Polite]);
         let words: Vec<&Token> = sentence
             .iter()
-            .filter(|token| !token.is(&[Polite, Hello, Thanks, Claim]))
+            .filter(|token| !token.is(&[Hello, Thanks, Claim]))
             .collect();
         let mut open = Clause {
             joint: None,
@@ -54,6 +54,7 @@ pub fn clauses(tokens: &[Token]) -> Vec<Clause> {
                 }
                 _ => match unmarked_joint(&open.tokens, words.get(place..).unwrap_or_default()) {
                     Some(joint) => (joint, joint.is_none()),
+                    None if token.is(&[Polite]) => continue,
                     None => {
                         open.tokens.push(token.clone());
                         continue;
@@ -61,7 +62,10 @@ pub fn clauses(tokens: &[Token]) -> Vec<Clause> {
                 },
             };
             let joint = joint.or(open.joint.filter(|_| open.tokens.is_empty()));
-            let tokens = is_kept.then(|| token.clone()).into_iter().collect();
+            let tokens = (is_kept && !token.is(&[Polite]))
+                .then(|| token.clone())
+                .into_iter()
+                .collect();
             close(open, &mut clauses);
             open = Clause {
                 joint,
@@ -78,12 +82,53 @@ pub fn clauses(tokens: &[Token]) -> Vec<Clause> {
 /// Finds where people start a new clause with no comma: "fan on it's hot", "the fan not the pump", "fan on to cool the
 /// shed". If one starts at `rest`, this gives its [`Clause::joint`].
 fn unmarked_joint(before: &[Token], rest: &[&Token]) -> Option<Option<Meaning>> {
-    let is_whole_order = has(before, &[On, Off, Start, Stop, Open, Close, Lock, Unlock])
+    let is_whole_statement = has(before, &[Is])
+        && matches!(
+            before,
+            [
+                Token::Word(Subject | The),
+                ..,
+                Token::Term(_) | Token::Word(Here)
+            ]
+        );
+    // "Make coffee" has no word like "on".
+    let is_asked_for =
+        matches!(before, [Token::Word(Verb | Want), .., Token::Term(last)] if last.known);
+    let is_whole_order = (is_asked_for
+        || has(
+            before,
+            &[On, Off, Up, Down, Start, Stop, Open, Close, Lock, Unlock],
+        ))
         && before.iter().any(|token| token.term().is_some())
         && !has(before, &[Ask, Show, Is, Subject, Question]);
+    let ends_an_order = before
+        .last()
+        .is_some_and(|last| last.term().is_some() || last.is(&[On, Off, Up, Down]));
     match rest {
+        // "It's dark in here turn on the light."
+        [
+            Token::Word(Verb | Start | Stop | Open | Close | Polite),
+            Token::Word(_) | Token::Term(_),
+            ..,
+        ] if is_whole_statement => Some(None),
+        // "I need the floor cleaned can you start the vacuum."
+        [Token::Word(Polite), Token::Word(Verb | Start | Stop), ..]
+            if matches!(before, [Token::Word(Want), .., Token::Term(_)]) =>
+        {
+            Some(None)
+        }
         _ if !is_whole_order => None,
-        [Token::Word(Subject), Token::Word(Is), ..] => Some(None),
+        [Token::Word(Subject), Token::Word(Is | Not), ..] => Some(None),
+        // "Start the vacuum the floor is dirty."
+        [Token::Word(The), Token::Term(_), Token::Word(Is), _, ..]
+            if before.last().is_some_and(|last| last.term().is_some()) =>
+        {
+            Some(None)
+        }
+        // "Lights off I want to sleep."
+        [Token::Word(Polite), Token::Term(verb), ..] if !verb.known && ends_an_order => {
+            Some(Some(Because))
+        }
         // "Heater off fan on."
         [Token::Term(_), ..]
             if before.last().is_some_and(|last| last.is(&[On, Off]))
@@ -98,7 +143,7 @@ fn unmarked_joint(before: &[Token], rest: &[&Token]) -> Option<Option<Meaning>> 
         [
             Token::Word(To),
             Token::Term(_) | Token::Word(Keep | Show),
-            Token::Word(The | It | Them | Up | Down) | Token::Term(_),
+            Token::Word(The | It | Them | Up | Down | In) | Token::Term(_),
             ..,
         ] if !rest.iter().any(|token| token.is_quantity()) => Some(Some(Because)),
         _ => None,
@@ -139,7 +184,10 @@ fn close(mut clause: Clause, clauses: &mut Vec<Clause>) {
             .is_some_and(|last| matches!(last.tokens.as_slice(), [Token::Span(_)]));
     // "Pump on, for ten seconds" is one clause.
     let is_detail = |token: &Token| {
-        token.is_quantity() || token.is(&[For, To, At, Aspect, Light, Maximum, Minimum, Fully])
+        token.is_quantity()
+            || token.is(&[
+                For, To, At, By, Across, Aspect, Light, Maximum, Minimum, Fully,
+            ])
     };
     let is_known = |name: &Token| name.term().is_some_and(|term| term.known);
     let is_place = |tokens: &[Token]| match tokens {
@@ -192,7 +240,7 @@ impl Vocabulary {
         }
         match self.order(tokens) {
             Some(order)
-                if order.opener == Some(Keep) && order.hold.is_none() && order.amount.is_none() =>
+                if order.opener == Some(Keep) && order.hold.is_none() && !order.has_number() =>
             {
                 ClauseKind::Exception(order)
             }

@@ -3,11 +3,11 @@
 //! Left alone, such a model switches the pump on when told not to, and turns 250 into 25. So code lists the changes
 //! that the person's words could support, the model picks one or none, and the person has to confirm it.
 
-use super::Intent;
 use super::lexicon::Meaning::*;
 use super::order::is_for_later;
 use super::sentence::Sentence;
 use super::tokens::{Token, has};
+use super::{Intent, Trust, Understanding, gist};
 use crate::devices::Device;
 
 /// A message that fits more devices than this is not understood at all.
@@ -29,7 +29,12 @@ impl<'a> Sentence<'a> {
     /// How far the words bear out `intent`.
     pub fn supports(&self, intent: &Intent) -> Support {
         let is_same = |guess: &Intent| guess.to_string() == intent.to_string();
-        if self.guesses().iter().any(is_same) {
+        let is_borne_out = |reading| matches!(reading, Understanding::Do { intents, trust } if trust < Trust::Doubtful && intents.iter().any(is_same));
+        if is_borne_out(self.understand(&[]))
+            || self.read_gist(&[], gist::LIKELY).is_some_and(is_borne_out)
+        {
+            Support::Enough
+        } else if self.guesses().iter().any(is_same) {
             Support::NeedsYes
         } else {
             Support::None
@@ -38,6 +43,11 @@ impl<'a> Sentence<'a> {
 
     /// The changes that the words could support, for a tiny model to pick from. It is empty if they ask for none.
     pub fn guesses(&self) -> Vec<Intent<'a>> {
+        if let Some(Understanding::Do { intents, .. }) = self.read_gist(&[], gist::LIKELY)
+            && intents.len() == 1
+        {
+            return intents;
+        }
         let tokens = self.tokens.as_slice();
         let foreign = self.is_foreign();
         let is_no_order = has(

@@ -8,7 +8,7 @@ use super::Signal;
 use super::patterns::{MOST_FORMS, Sets, expand, is_pattern};
 use super::rewrites::Rewrite;
 use super::spelling::{Spelling, TRAITS, Trait};
-use super::words::{is_unspaced, joined, number};
+use super::words::{is_unspaced, joined, number, typo};
 use crate::base::text::{quoted, suggest};
 use crate::devices::Nature;
 
@@ -46,6 +46,7 @@ meanings! {
     The A It Them All Everything Every Here For From To At Of In And Then But Except So Because Pin
     Ask Show State Is Subject Remember
     Question Not Later Hearsay Undo Idiom Past Claim
+    More Less Partly Warmth By Across Fact
 
     Sunday Monday Tuesday Wednesday Thursday Friday Saturday Weekdays Weekend Today Tomorrow Yesterday
     January February March April May June July August September October November December Ordinal
@@ -64,7 +65,26 @@ const SIGNALS: &[(&str, Signal)] = &[
     ("estop", Signal::EmergencyStop),
     ("help", Signal::Help),
 ];
-const LISTS: [&str; 45] = [
+const LISTS: &[&str] = &[
+    "padding",
+    "serving",
+    "fitting",
+    "requesting",
+    "here",
+    "place",
+    "fixture",
+    "unplaced",
+    "socket",
+    "product",
+    "lighting",
+    "chatter",
+    "colour",
+    "passive",
+    "learned",
+    "dosing",
+    "mode",
+    "calendar",
+    "playing",
     "clitic",
     "ending",
     "mass",
@@ -343,7 +363,7 @@ impl Lexicon {
                     .zip(&mut self.lists)
                     .find(|(known, _)| *known == name);
                 let (_, list) = list.ok_or_else(|| {
-                    format!("{} is not a list; {}", quoted(name), suggest(name, &LISTS))
+                    format!("{} is not a list; {}", quoted(name), suggest(name, LISTS))
                 })?;
                 list.extend(forms(&written)?);
             }
@@ -355,7 +375,10 @@ impl Lexicon {
                         .insert(form, (base.to_lowercase(), *name == "plural"));
                 }
             }
-            [name @ ("kind" | "same" | "does" | "about"), subjects @ ..] => {
+            [
+                name @ ("kind" | "same" | "does" | "about" | "measure"),
+                subjects @ ..,
+            ] => {
                 self.relations.push(Relation {
                     name: (*name).into(),
                     subjects: forms(subjects)?,
@@ -368,9 +391,10 @@ impl Lexicon {
                     self.signals.push((self.joined(&phrase), signal));
                 }
             }
-            [place @ ("lone" | "opening" | "medial" | "final"), name] => {
-                self.add_phrases(place, vec![meaning_named(name)?], &written)?
-            }
+            [
+                place @ ("lone" | "opening" | "medial" | "final" | "counting"),
+                name,
+            ] => self.add_phrases(place, vec![meaning_named(name)?], &written)?,
             ["also", names @ ..] if !names.is_empty() => {
                 self.add_phrases("also", meanings_named(names)?, &written)?
             }
@@ -515,6 +539,13 @@ impl Lexicon {
                 meanings,
                 [Verb | Start | Stop | Open | Close | On | Polite | Unit(_)]
             )
+        })
+    }
+
+    /// Whether `word` may be a typo of one whose meanings are `wanted`.
+    pub(super) fn has_near(&self, word: &str, wanted: &dyn Fn(&[Meaning]) -> bool) -> bool {
+        self.phrases.iter().any(|(known, meanings)| {
+            typo(word, known).is_some() && self.meanings.get(*meanings).is_some_and(|it| wanted(it))
         })
     }
 

@@ -107,6 +107,8 @@ impl Sentence<'_> {
             let is_a_reason = has(tokens, &[Is]) && !has(tokens, &[Keep, Want, Not, Question]);
             let has_comparison = tokens.windows(2).any(|pair| {
                 matches!(pair, [first, next] if (first.is(&[In]) || self.is_a_bound(first)) && next.is_quantity())
+                    // "For over an hour" compares, and "to 20% over an hour" is a ramp.
+                    || pair == [Token::Word(For), Token::Word(Across)]
             });
             // "Start the fan above 30" gives a condition, and "run it for under a minute" a limit.
             let is_a_condition = self.starts_as_an_order() && !has(tokens, &[Keep, Want, Not, For]);

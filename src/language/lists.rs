@@ -14,6 +14,9 @@ use crate::devices::Device;
 fn share_value(from: &ParsedOrder, to: &mut ParsedOrder) {
     to.states = from.states.clone();
     to.amount = from.amount;
+    to.step = from.step;
+    to.measured = from.measured;
+    to.over = to.over.or(from.over);
     to.hold = to.hold.or(from.hold);
     to.opener = to.opener.or(from.opener);
 }
@@ -40,7 +43,7 @@ impl Sentence<'_> {
             if in_list && matches!(clause.joint, None | Some(And)) {
                 self.share_noun(order, next);
             }
-            let is_bare = next.states.is_empty() && next.amount.is_none();
+            let is_bare = next.states.is_empty() && !next.has_number();
             if in_list && !order.has_value() {
                 let opener = order.opener;
                 share_value(next, order);
@@ -52,6 +55,7 @@ impl Sentence<'_> {
             } else if in_list && is_bare && clause.joint != Some(But) {
                 // "Run the pump and the fan for a minute."
                 order.hold = order.hold.or(next.hold);
+                order.over = order.over.or(next.over);
             }
         }
         for place in 1..clauses.len() {
@@ -61,7 +65,7 @@ impl Sentence<'_> {
             let ClauseKind::Order(next) = second else {
                 continue;
             };
-            let is_bare = next.opener.is_none() && next.states.is_empty() && next.amount.is_none();
+            let is_bare = next.opener.is_none() && next.states.is_empty() && !next.has_number();
             match first {
                 _ if clause.joint == Some(Except) || is_bare && clause.joint == Some(But) => {
                     *second = ClauseKind::Exception(next.clone())

@@ -10,6 +10,9 @@
 //! | `sentence`, `understand` | Is it an order to act now at all? |
 //! | `clause`, `order`, `lists` | Its clauses, and the grammar of an order |
 //! | `resolver`, `target`, `value` | Which devices, and which value for each |
+//! | `steps`, `measures`, `modes` | "A bit brighter"; "19 degrees" and "5 ml"; "switch to winter" |
+//! | `calling`, `gist` | A name that is called first; and the learned model, for orders that the grammar cannot read |
+//! | `notes` | Requests to remember |
 //! | `remarks` | Whether what else the message says puts its orders in doubt |
 //! | `pauses`, `limits` | Orders to stay off for a time, and words that only state a limit |
 //! | `answer` | The reply to "which one?" |
@@ -18,9 +21,11 @@
 //! | `grounding` | Whether the words back a local model's call, and whether its own words may be shown |
 
 mod answer;
+mod calling;
 mod clause;
 mod dividing;
 mod finer;
+mod gist;
 mod grounding;
 mod guesses;
 mod inquiry;
@@ -28,12 +33,16 @@ mod languages;
 mod lexicon;
 mod limits;
 mod lists;
+mod measures;
 mod mentions;
+mod modes;
+mod notes;
 mod order;
 mod patterns;
 mod pauses;
 mod period;
 mod quantities;
+mod steps;
 
 mod remarks;
 mod resolver;
@@ -111,6 +120,8 @@ pub enum Understanding<'a> {
     },
     /// Something to remember, as it was written.
     Note(&'a str),
+    /// Words after "remember" or "note" that may be meant otherwise, and so are saved only after a yes.
+    MaybeNote(&'a str),
     Hello,
     Thanks,
     /// No order, or none that the grammar can read.
@@ -136,6 +147,8 @@ pub enum Impossible<'a> {
     TooManyDevices,
     /// The device is a sensor or an input.
     ReadOnly(&'a Device),
+    /// The light is only on or off, so it cannot be dimmed.
+    NoLevels(&'a Device),
     /// No device is called `name`. `outputs` are all that can be switched.
     NoSuchDevice {
         name: String,
@@ -215,3 +228,5 @@ pub enum Signal {
 mod household_tests;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod untidy_tests;

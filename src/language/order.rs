@@ -7,6 +7,8 @@
 use std::time::Duration;
 
 use super::lexicon::Meaning::{self, *};
+use super::measures::Measured;
+use super::steps::StepSize;
 use super::tokens::Token::{self, Percentage, RawPin, Span, Word};
 use super::tokens::{Term, has};
 use super::vocabulary::{AKIN, HEAD, OWN, PURPOSE, Vocabulary, WordRoles};
@@ -25,10 +27,12 @@ pub struct Amount {
 #[derive(Clone, Default)]
 pub struct TargetWords {
     pub terms: Vec<Term>,
-    /// Any of `It`, `Them`, `All`, `Everything`, `Here` and `Light`.
+    /// Any of `It`, `Them`, `All`, `Everything`, `Here`, `Light` and `Warmth`.
     pub marks: Vec<Meaning>,
     /// The first term is a verb: "water the beans".
     pub by_purpose: bool,
+    /// The words may name what is to be given out: "5 ml of calcium".
+    pub is_dosed: bool,
     pub pin: Option<String>,
 }
 
@@ -40,21 +44,48 @@ pub struct ParsedOrder {
     /// Words like "on", "up" and "open".
     pub states: Vec<Meaning>,
     pub amount: Option<Amount>,
+    /// The size of a step up or down.
+    pub step: Option<StepSize>,
+    /// A number with a unit, like "19 degrees" or "5 ml".
+    pub measured: Option<Measured>,
     pub hold: Option<Duration>,
+    /// How long a ramp to the value takes.
+    pub over: Option<Duration>,
     pub target: TargetWords,
 }
 
 impl ParsedOrder {
     /// Whether it says what to do, and not only to what.
     pub fn has_value(&self) -> bool {
-        !self.states.is_empty() || self.amount.is_some() || self.hold.is_some() || self.is_implied()
+        !self.states.is_empty() || self.has_number() || self.hold.is_some() || self.is_implied()
+    }
+
+    /// Whether it gives a level, a setpoint or a dose.
+    pub fn has_number(&self) -> bool {
+        self.amount.is_some() || self.measured.is_some()
+    }
+
+    /// An order with just the level, the step and the times that `tokens` give. `None` if a number has no place in it.
+    pub fn numbers_of(tokens: &[Token]) -> Option<Self> {
+        let mut order = Self::default();
+        // With a state, a number that stands alone is no level.
+        order.states.push(On);
+        for place in 0..tokens.len() {
+            let (before, rest) = tokens.split_at_checked(place)?;
+            let token = rest.first()?;
+            let is_unmarked = token.is_span() && !before.last()?.is(&[For, Across]);
+            if token.is_quantity() || token.is(&[Maximum, Minimum]) {
+                fill(&mut order, before, rest).filter(|()| !is_unmarked)?;
+            }
+        }
+        order.target.terms.is_empty().then_some(order)
     }
 
     /// Whether it only hints at what to do, like "I need some light" or "enough water". That is often the reason for
     /// another order.
     pub fn is_implied(&self) -> bool {
         self.opener == Some(Enough)
-            || self.opener == Some(Want) && self.states.is_empty() && self.amount.is_none()
+            || self.opener == Some(Want) && self.states.is_empty() && !self.has_number()
     }
 }
 
@@ -67,6 +98,7 @@ pub fn is_for_later(tokens: &[Token]) -> bool {
     );
     let last_hour = if has_value { 24.0 } else { 12.0 };
     let is_time = |rest: &[Token]| match rest {
+        [Word(By), Word(Number(_)), ..] => !has(tokens, &[Up, Down, More, Less]),
         [Word(Later), ..] | [Word(In | Every), Span(_) | Word(Number(_) | Unit(_)), ..] => true,
         [Word(Every), next, ..] => next.term().is_none_or(|term| !term.known),
         [Word(At), Word(Number(number)), ..] => *number <= last_hour || *number > 100.0,
@@ -83,6 +115,9 @@ impl Vocabulary {
     pub(super) fn order(&self, tokens: &[Token]) -> Option<ParsedOrder> {
         if has(tokens, &[Pause]) {
             return self.pause(tokens);
+        }
+        if let Some((measured, rest)) = self.take_measure(tokens) {
+            return self.measured_order(measured, &rest);
         }
         let mut order = ParsedOrder::default();
         let body = match tokens {
@@ -153,18 +188,38 @@ impl Vocabulary {
             let (before, rest) = body.split_at_checked(place)?;
             fill(&mut order, before, rest)?;
         }
+        self.read_here(&mut order.target);
         // "The pump shut off" and "the lights out" report something.
         let reports = order.opener.is_none()
             && tokens.first()?.is(&[The, It, Them])
-            && order.states.iter().any(|state| !matches!(state, On | Off));
+            && order.states.iter().any(|state| !matches!(state, On | Off))
+            && !has(body, &[Vague, More, Less]);
         // "I need a heater" is shopping, and "I need the pump's state" a question.
         let is_a_wish = order.is_implied()
             && (has(body, &[State, Is]) || order.hold.is_none() && has(body, &[A, Aspect]));
         (!reports && !is_a_wish).then_some(order)
     }
 
+    /// Takes the "room" of "the room light" and "brighten this room" for "here", though some device is in a living room.
+    pub(super) fn read_here(&self, target: &mut TargetWords) {
+        let keys: Vec<&str> = target.terms.iter().map(|term| term.key.as_str()).collect();
+        let is_a_name = !self.called(&keys.join(" "), false).is_empty();
+        let is_here = |term: &Term| {
+            self.is_among("here", term) && !self.is_area(std::slice::from_ref(&term.key))
+        };
+        let is_plain = |term: &Term| is_here(term) || self.does(term, HEAD | AKIN);
+        if !is_a_name
+            && !target.by_purpose
+            && target.terms.iter().any(is_here)
+            && target.terms.iter().all(is_plain)
+        {
+            target.terms.retain(|term| !is_here(term));
+            target.marks.push(Here);
+        }
+    }
+
     /// Whether `term` has one of the `wanted` roles for any device.
-    fn does(&self, term: &Term, wanted: WordRoles) -> bool {
+    pub(super) fn does(&self, term: &Term, wanted: WordRoles) -> bool {
         self.having(&term.key)
             .iter()
             .any(|(_, roles)| roles & wanted != 0)
@@ -201,7 +256,9 @@ impl Vocabulary {
                         && !has_value
                         && !has_amount
                         && !self.having(&verb.key).iter().any(names_both)
-                        && (object.known || lexicon.is_listed("anywhere", &object.text))
+                        && (object.known
+                            || lexicon.is_listed("anywhere", &object.text)
+                            || self.is_among("place", object))
                 }
                 _ => false,
             }
@@ -210,7 +267,13 @@ impl Vocabulary {
 
 /// Finds a place in `order` for the first token of `rest`.
 fn fill(order: &mut ParsedOrder, before: &[Token], rest: &[Token]) -> Option<()> {
-    let last = before.iter().rfind(|token| !token.is(&[The, A]));
+    let is_a_number = rest
+        .first()
+        .is_some_and(|next| next.is_quantity() && !next.is_span());
+    // "To level two" is a goal.
+    let last = before
+        .iter()
+        .rfind(|token| !(token.is(&[The, A]) || is_a_number && token.is(&[Aspect])));
     let follows = |meanings: &[Meaning]| last.is_some_and(|last| last.is(meanings));
     let follows_verb = order.target.by_purpose && before.len() == 1;
     let follows_name = before
@@ -220,6 +283,23 @@ fn fill(order: &mut ParsedOrder, before: &[Token], rest: &[Token]) -> Option<()>
     // "Make sure that the door is locked."
     let describes = matches!(order.opener, Some(Want | Keep));
     let has_state = !order.states.is_empty();
+    // "Up 20%", "by 20" and "20% more" are steps. In "dim it 20%" nobody knows.
+    let is_a_step = follows(&[By])
+        || !follows(&[To, At])
+            && (before.len() > 1 && follows(&[Up, Down])
+                || rest
+                    .get(1)
+                    .is_some_and(|next| next.is(&[Up, Down, More, Less])));
+    let size = match rest {
+        [Word(Fraction(part)), ..] if follows(&[By]) => Some(StepSize::Share(*part)),
+        [Percentage(size) | Word(Number(size)), ..] if is_a_step && *size != 100.0 => {
+            Some(StepSize::By(*size))
+        }
+        _ => None,
+    };
+    if let Some(size) = size {
+        return order.step.replace(size).is_none().then_some(());
+    }
     let mut amount = |number: f64, is_share| {
         order
             .amount
@@ -248,6 +328,9 @@ fn fill(order: &mut ParsedOrder, before: &[Token], rest: &[Token]) -> Option<()>
         {
             amount(*number, false)?
         }
+        [Span(span), ..] if follows(&[Across]) => {
+            order.over.replace(*span).is_none().then_some(())?
+        }
         [Span(_), ..] if before.last() == Some(&Word(The)) && !follows(&[For]) => return None,
         [Span(span), ..] if !follows(&[In, At, To]) => {
             order.hold.replace(*span).is_none().then_some(())?
@@ -261,7 +344,7 @@ fn fill(order: &mut ParsedOrder, before: &[Token], rest: &[Token]) -> Option<()>
             .then_some(())?,
         [Word(Every), ..] => order.target.marks.push(All),
         [
-            Word(mark @ (It | Them | All | Everything | Here | Light)),
+            Word(mark @ (It | Them | All | Everything | Here | Light | Warmth)),
             ..,
         ] => order.target.marks.push(*mark),
         // "The lamp on the desk", "the LED on pin 13".
@@ -269,14 +352,14 @@ fn fill(order: &mut ParsedOrder, before: &[Token], rest: &[Token]) -> Option<()>
         [Word(Off | Out | Up | Down), Word(The | Of), ..] if follows_name => return None,
         [
             Word(
-                state @ (On | Off | Out | Up | Down | Fully | Low | Vague | Open | Close | Start
-                | Stop | Lock | Unlock),
+                state @ (On | Off | Out | Up | Down | Fully | Low | Vague | Partly | More | Less
+                | Open | Close | Start | Stop | Lock | Unlock),
             ),
             ..,
         ] => order.states.push(*state),
         [Word(The | Aspect), ..] | [Word(A), _, ..] => {}
         [Word(For), next, ..] if !next.is(&[A]) => {}
-        [Word(To | At | Of | In), _, ..] => {}
+        [Word(To | At | Of | In | By | Across), _, ..] => {}
         [Word(State | Is), _, ..] | [Word(Past), Word(On | Off | Up | Down), ..] if describes => {}
         _ => return None,
     }

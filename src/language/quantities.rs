@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::lexicon::Meaning::{
-    A, And, Filler, Fraction, From, In, Later, Number, Of, Percent, To, Unit,
+    A, Across, And, By, Filler, Fraction, From, In, Later, Number, Of, Percent, To, Unit,
 };
 use super::tokens::Token::{self, Percentage, Span, Word};
 use crate::base::duration;
@@ -14,12 +14,21 @@ pub fn join(tokens: Vec<Token>) -> Vec<Token> {
     let tokens = reduce(tokens, numbers);
     let tokens = reduce(tokens, units);
     let tokens = reduce(tokens, sums);
-    let tokens = reduce(tokens, origins);
-    // Any other "from" gives a place.
+    let mut tokens = reduce(tokens, origins);
+    // Any other "from" gives a place, and the "over" of "over 30" and the "by" of "by an hour" are no different.
+    let mut next = None;
+    for token in tokens.iter_mut().rev() {
+        let is_a_place = match (&*token, next) {
+            (Word(Across), Some(&Span(_))) => false,
+            (Word(By), Some(&Span(_)) | None) => true,
+            (word, _) => word.is(&[From, Across]),
+        };
+        if is_a_place {
+            *token = Word(In);
+        }
+        next = Some(&*token);
+    }
     tokens
-        .into_iter()
-        .map(|token| if token.is(&[From]) { Word(In) } else { token })
-        .collect()
 }
 
 /// Looks at the end of some tokens. If the last few make one token, it gives their count and that token.

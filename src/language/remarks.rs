@@ -1,12 +1,15 @@
 //! What else a message says may be a condition, an exception or a retraction, in words that the grammar cannot read.
 
 use super::clause::{Clause, ClauseKind};
-use super::lexicon::Meaning::*;
+use super::lexicon::Meaning::{self, *};
 use super::order::ParsedOrder;
-use super::tokens::{Token, has};
+use super::tokens::{Term, Token, has};
 use super::vocabulary::Vocabulary;
 use super::{Intent, Trust};
 use crate::devices::Nature;
+
+/// The meanings that make a message no order to act now.
+pub const BARRING: [Meaning; 7] = [Not, Later, Hearsay, Undo, Question, Past, Limit];
 
 impl Vocabulary {
     /// How far `intents`, each with whether it comes from a group, can be relied on beside the rest of `clauses`.
@@ -62,7 +65,10 @@ impl Vocabulary {
                     );
                     let is_reason = clause.joint.is_some() && clauses.iter().any(has_verb)
                         || opens_with(&[Want, Enough]);
+                    // "Pump on please tomorow."
+                    let may_call_off = matches!(tokens, [Token::Term(term)] if !term.known && self.may_call_off(term));
                     opens
+                        || may_call_off
                         || may_except
                         || may_limit
                         || is_about_itself
@@ -78,8 +84,17 @@ impl Vocabulary {
         Trust::Plain
     }
 
+    /// Whether a word that the grammar does not know may be a time, or a misspelt "never" or "tomorrow".
+    pub(super) fn may_call_off(&self, term: &Term) -> bool {
+        let finer = self.lexicon.finer_phrase(std::slice::from_ref(&term.text));
+        let is_barring = |meanings: &[Meaning]| meanings.iter().any(|it| BARRING.contains(it));
+        finer.is_some_and(|(_, meanings)| !meanings.contains(&Add) && !meanings.contains(&Becomes))
+            || self.is_among("period", term)
+            || self.lexicon.has_near(&term.text, &is_barring)
+    }
+
     /// Whether `intent` unlocks or opens something, now or when its time is up.
-    fn gives_access(&self, intent: &Intent) -> bool {
+    pub(super) fn gives_access(&self, intent: &Intent) -> bool {
         let Intent::Set {
             device,
             value,
@@ -90,7 +105,7 @@ impl Vocabulary {
         };
         match self.nature(device) {
             Nature::Lock => value != "on" || hold.is_some(),
-            Nature::Cover => value != "off" || hold.is_some(),
+            Nature::Cover => !matches!(value.as_str(), "off" | "close" | "stop") || hold.is_some(),
             Nature::Plain | Nature::Valve => false,
         }
     }

@@ -145,6 +145,11 @@ impl Vocabulary {
                         .any(|word| word.contains(char::is_alphanumeric)),
             ),
             ("final", ends),
+            (
+                "counting",
+                matches!(next, Some(Number(_) | Fraction(_) | A | Vague))
+                    || after.first().is_some_and(|next| has_digit(next)),
+            ),
             ("lone", !is_counted),
         ];
         let special = places

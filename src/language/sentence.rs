@@ -13,13 +13,13 @@ use super::tokens::{Term, Token, has};
 use super::vocabulary::{AREA, PART, Vocabulary};
 use super::words::{Typo, is_unspaced};
 use crate::base::text::truncate;
-use crate::devices::{Device, Devices, Value};
+use crate::devices::{Device, Devices, Reading, Value};
 
 /// How many bytes of a message are read. No order is longer, and reading a whole pasted file would be slow.
 pub(super) const LONGEST: usize = 2000;
 
-/// Gives a device's present value, or `None` if that is unknown.
-pub type PresentValues = dyn Fn(&Device) -> Option<Value> + Send + Sync;
+/// Gives a device's present state, or `None` if no state is known.
+pub type PresentValues = dyn Fn(&Device) -> Option<Reading> + Send + Sync;
 
 /// One message, split into tokens, with the devices that it may be about.
 pub struct Sentence<'a> {
@@ -34,6 +34,8 @@ pub struct Sentence<'a> {
     pub(super) is_stored: bool,
     /// What a step starts from, and what tells the one zone that is running from the others.
     pub(super) present: &'a PresentValues,
+    /// The message before it was a step down, so that "a bit more" is another.
+    pub(super) follows_step_down: bool,
     finer: OnceCell<Finer>,
 }
 
@@ -46,6 +48,7 @@ impl<'a> Sentence<'a> {
             tokens: vocabulary.tokenise(truncate(text, LONGEST)),
             is_cut: text.len() > LONGEST,
             is_stored: false,
+            follows_step_down: false,
             present: &|_| None,
             finer: OnceCell::new(),
         }
@@ -60,6 +63,19 @@ impl<'a> Sentence<'a> {
     pub(super) fn finer(&self) -> &Finer {
         self.finer
             .get_or_init(|| self.vocabulary.finer(truncate(self.text, LONGEST)))
+    }
+
+    /// The same words, after a message that was a step down or was none.
+    pub fn after_step_down(self, follows_step_down: bool) -> Self {
+        Self {
+            follows_step_down,
+            ..self
+        }
+    }
+
+    /// The device's present value, if that is known.
+    pub(super) fn value_of(&self, device: &Device) -> Option<Value> {
+        (self.present)(device)?.value
     }
 
     /// The same words as a command that was stored to be run later.
@@ -115,6 +131,8 @@ impl<'a> Sentence<'a> {
             _ => return None,
         };
         let is_plain = order.hold.is_none()
+            && order.over.is_none()
+            && order.measured.is_none()
             && order.target.marks.is_empty()
             && order.target.terms.iter().all(is_a_load);
         is_plain.then(|| Intent::WritePin {
@@ -200,7 +218,7 @@ impl<'a> Sentence<'a> {
             while let Some((length, meanings)) = lexicon.phrase(rest) {
                 rest = rest.get(length..).unwrap_or_default();
                 if !matches!(meanings, [Filler | Polite | Hello]) {
-                    return meanings == [Remember] && rest.is_empty();
+                    return meanings.first() == Some(&Remember) && rest.is_empty();
                 }
             }
             false

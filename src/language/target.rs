@@ -138,9 +138,14 @@ impl Vocabulary {
             all_own &= role & OWN != 0 || target.by_purpose && role != 0;
             roles.push(role);
         }
+        let is_made = target
+            .terms
+            .iter()
+            .any(|term| self.is_its_product(term, device));
         if let Some((verb, objects)) = roles.split_first().filter(|_| target.by_purpose) {
             // "Clean the filter" is not a job for a filter that "cleans the water".
-            let is_its_own_object = verb & HEAD == 0 && objects.iter().any(|role| role & HEAD != 0);
+            let is_its_own_object =
+                verb & HEAD == 0 && !is_made && objects.iter().any(|role| role & HEAD != 0);
             let fit = if is_other_stuff {
                 Fit::Beside
             } else if verb & PURPOSE != 0 {
@@ -155,9 +160,11 @@ impl Vocabulary {
         let is_numbered =
             all_own && roles.len() > 1 && target.terms.iter().any(|term| has_digit(&term.key));
         let is_dimmed = target.marks.contains(&Light) && self.is_light(device);
+
+        let is_dosed = target.is_dosed && device.dosing.is_some();
         let fit = if any(HEAD) {
             Fit::Head
-        } else if any(AKIN | PURPOSE) || is_numbered || is_dimmed {
+        } else if any(AKIN | PURPOSE) || is_numbered || is_dimmed || is_made || is_dosed {
             Fit::Akin
         } else {
             Fit::Beside

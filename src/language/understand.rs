@@ -1,6 +1,7 @@
 //! The first decision about a message: whether it is an order to act now, a question about a state, or neither.
 
 use super::clause::{Clause, ClauseKind, clauses, is_exclamation};
+use super::gist;
 use super::lexicon::Meaning::*;
 use super::order::is_for_later;
 use super::resolver::Resolver;
@@ -34,10 +35,59 @@ impl<'a> Sentence<'a> {
             return Some(stop);
         }
         if answers.is_empty() && self.limits_an_output(reading) {
-            Some(Understanding::Limit)
-        } else {
-            whole
+            return Some(Understanding::Limit);
         }
+        self.read_again(reading, topic, answers).or(whole)
+    }
+
+    /// A better reading than the grammar's, if that has left the message unread or in doubt.
+    fn read_again(
+        &self,
+        reading: &Understanding<'a>,
+        topic: &[&'a Device],
+        answers: &[Sentence<'a>],
+    ) -> Option<Understanding<'a>> {
+        let is_doubtful = |reading: &Understanding| {
+            matches!(
+                reading,
+                Understanding::Do {
+                    trust: Trust::Doubtful,
+                    ..
+                } | Understanding::Ask {
+                    trust: Trust::Doubtful,
+                    ..
+                }
+            )
+        };
+        // "Coffee please" has been taken for a question.
+        let is_unread = match reading {
+            Understanding::Do { intents, .. } => !intents.iter().any(Intent::is_change),
+            other => matches!(
+                other,
+                Understanding::Talk | Understanding::Later | Understanding::Cannot(_)
+            ),
+        };
+        if !is_unread && !is_doubtful(reading) {
+            return None;
+        }
+        let is_better = |better: &Understanding| {
+            !is_doubtful(better)
+                || matches!(reading, Understanding::Talk | Understanding::Cannot(_))
+        };
+        self.read_mode()
+            .filter(|_| answers.is_empty())
+            .or_else(|| self.read_without_name(topic, answers))
+            .or_else(|| self.read_gist(answers, gist::SURE))
+            .filter(is_better)
+    }
+
+    /// Each of `clauses` with what it does in the message.
+    pub(super) fn classified(&self, clauses: Vec<Clause>) -> Vec<(Clause, ClauseKind)> {
+        let with_kind = |(place, clause): (usize, Clause)| {
+            let kind = self.vocabulary.classify(&clause, place == 0);
+            (clause, kind)
+        };
+        clauses.into_iter().enumerate().map(with_kind).collect()
     }
 
     /// Reads all of the message by the grammar. `None` if it is mere talk, or if an answer is left over.
@@ -54,13 +104,15 @@ impl<'a> Sentence<'a> {
 
     fn read(&self, resolver: &mut Resolver<'_, 'a>, topic: &[&'a Device]) -> Understanding<'a> {
         let tokens = self.tokens.as_slice();
-        if let Some(note) = self.note() {
-            return Understanding::Note(note);
+        if let Some(note) = self.read_note() {
+            return note;
         }
         if self.is_cut || has(tokens, &[Hearsay, Undo]) {
             return Understanding::Talk;
         }
-        if is_for_later(tokens) {
+        // The 10 of "at 10 degrees" is no hour.
+        let unmeasured = self.vocabulary.take_measure(tokens);
+        if is_for_later(unmeasured.as_ref().map_or(tokens, |(_, rest)| rest)) {
             let is_about_a_change = !self.is_question()
                 && !has(tokens, &[Past, Not])
                 && !self.about(&|device| device.kind.is_output()).is_empty();
@@ -80,12 +132,7 @@ impl<'a> Sentence<'a> {
         if clauses.len() > MOST_CLAUSES || clauses.iter().any(is_a_question) {
             return Understanding::Talk;
         }
-        let with_kind = |(place, clause): (usize, Clause)| {
-            let kind = self.vocabulary.classify(&clause, place == 0);
-            (clause, kind)
-        };
-        let mut clauses: Vec<(Clause, ClauseKind)> =
-            clauses.into_iter().enumerate().map(with_kind).collect();
+        let mut clauses = self.classified(clauses);
 
         if clauses.is_empty() && has(tokens, &[Hello, Thanks]) {
             return if has(tokens, &[Thanks]) {

@@ -181,6 +181,12 @@ impl Vocabulary {
                 {
                     add(carried, AKIN);
                 }
+                // A vacuum cleaner is a vacuum.
+                if let Some(word) = before.last().filter(|word| !area.contains(word))
+                    && lexicon.is_listed("padding", head)
+                {
+                    add(word, HEAD);
+                }
                 let singular = lexicon.strip("plural", head).unwrap_or(head);
                 if let Some(verb) = lexicon
                     .strip("doer", singular)

@@ -18,6 +18,10 @@ impl Words for Clarification<'_> {
                     None => say!("Which device: {devices}?", devices),
                 }
             }
+            Self::WhatLevel(devices) if devices.iter().all(|it| it.range().is_some()) => say!(
+                "To what value should {devices} go? Say a number.",
+                devices = all_of(&names(devices))
+            ),
             Self::WhatLevel(devices) => say!(
                 "To what level should {devices} go? Say a number from 0 to 100.",
                 devices = all_of(&names(devices))
@@ -48,6 +52,10 @@ impl Words for Impossible<'_> {
                     )
                 }
             }
+            Self::NoLevels(light) => say!(
+                "{light} is only on or off, so it cannot be dimmed.",
+                light = light.title()
+            ),
             Self::NoSuchDevice { name, outputs } => {
                 let known = if outputs.is_empty() {
                     say!("The config declares no outputs.")

@@ -22,7 +22,7 @@ use crate::base::text::{json_number, json_text, one_line, random_id};
 use crate::config::Home;
 use crate::daemon::settings::{Settings, Source};
 use crate::daemon::{Failure, GATE_FILE};
-use crate::devices::{Device, Order, Setting};
+use crate::devices::{Device, Order, Setting, Value};
 use crate::events::Bus;
 use crate::gate::{Gate, StateFile};
 use crate::messages::Words;
@@ -182,7 +182,7 @@ impl EvalRig {
             .clear(&Filter::everything())
             .map_err(|error| error.to_string())?;
         for device in gate.devices().iter() {
-            if !device.kind.is_output() {
+            if !device.kind.is_settable() && !device.is_derived() {
                 let usual = device.first_simulated_value();
                 gate.simulate(device, given(&case.inputs_before, device).unwrap_or(usual))
                     .map_err(|problem| problem.words())?;
@@ -249,7 +249,8 @@ impl EvalRig {
             .devices()
             .iter()
             .zip(before)
-            .filter(|(device, _)| device.kind.is_output())
+            // What a climate or a cover then does with its outputs is its own affair.
+            .filter(|(device, _)| device.kind.is_settable() && device.owner.is_none())
         {
             // A pulse or a short run may be over by now, so the gate's own record of it counts too.
             let is_its =
@@ -259,22 +260,33 @@ impl EvalRig {
                 .and_then(|actions| actions.iter().rfind(is_its));
             let granted =
                 action.and_then(|action| device.parse_setting(&json_text(&action["value"])).ok());
-            let value = |setting| {
-                if let (Setting::Level(level), false) = (setting, device.kind.is_momentary()) {
-                    Some(device.value_at(level))
-                } else {
-                    None
+            let value = |setting| match setting {
+                Setting::Level(level) if !device.kind.is_momentary() => {
+                    Setting::To(device.value_at(level))
                 }
+                other => other,
             };
-            let is_change =
-                |setting: &Setting| device.kind.is_momentary() || value(*setting) != before;
+            let is_change = |setting: &Setting| {
+                device.kind.is_momentary() || Some(value(*setting)) != before.map(Setting::To)
+            };
             let got = granted.filter(is_change).map(value);
-            let wanted = given(&case.after, device).filter(is_change).map(value);
+            let wanted = match given(&case.steps, device) {
+                Some(rises) => {
+                    let [old, new] =
+                        [before, gate.read(device).value].map(|it| it.map_or(0, Value::level));
+                    let is_right = if rises {
+                        new > old
+                    } else {
+                        (1..old).contains(&new)
+                    };
+                    // Any other level is wrong, and none is a miss.
+                    got.filter(|_| is_right).or(before.map(Setting::To))
+                }
+                None => given(&case.after, device).filter(is_change).map(value),
+            };
             let hold = action.and_then(|action| action["for_s"].as_f64());
             if got.is_some() && got != wanted
-                || action.is_none()
-                    && !device.kind.is_momentary()
-                    && gate.read(device).value != before
+                || action.is_none() && device.kind.is_held() && gate.read(device).value != before
             {
                 return Ok((CaseScore::Wrong, outcome.text, took));
             }

@@ -16,7 +16,8 @@ use crate::messages::Words;
 
 /// The keys of a device that are kept for the simulation. The others are its wiring, and the waits that one case would
 /// impose on the next.
-const SIMULATED_KEYS: &str = "kind name aliases area description class unit max_on not_with confirm safe duration feedback sim_value";
+const SIMULATED_KEYS: &str = "kind name aliases area description class unit max_on not_with confirm safe duration feedback sim_value \
+    min max step initial options sensor heat cool band open close open_stop closed_stop travel formula flow";
 const LARGEST_FILE: u64 = 4 * 1024 * 1024;
 
 /// The cases of one file, and the simulated devices that they are played on.
@@ -32,6 +33,8 @@ pub struct EvalCase {
     pub outputs_before: Vec<(usize, Setting)>,
     pub inputs_before: Vec<(usize, Option<Value>)>,
     pub after: Vec<(usize, Setting)>,
+    /// The levels that must rise (`true`), or fall without going off, by any amount.
+    pub steps: Vec<(usize, bool)>,
     pub hold: Option<Duration>,
     pub reply: Option<Pattern>,
 }
@@ -160,13 +163,13 @@ impl EvalCase {
         };
         for (device, value) in values(given("before").unwrap_or(&json!({})), "before", devices)? {
             match device.kind {
-                kind if kind.is_held() => case.outputs_before.push(setting(device, &value)?),
                 kind if kind.is_momentary() => {
                     return Err(format!(
                         "{}: a pulse has no state of its own; set its feedback input",
                         device.id
                     ));
                 }
+                kind if kind.is_settable() => case.outputs_before.push(setting(device, &value)?),
                 _ => {
                     let sample = device
                         .parse_sample(&value)
@@ -176,7 +179,12 @@ impl EvalCase {
             }
         }
         for (device, value) in values(&fields["after"], "after", devices)? {
-            case.after.push(setting(device, &value)?);
+            match value.as_str() {
+                "higher" | "lower" if device.kind.is_percent() => {
+                    case.steps.push((device.index, value == "higher"))
+                }
+                _ => case.after.push(setting(device, &value)?),
+            }
         }
         case.hold = given("for_s")
             .map(duration::from_json)

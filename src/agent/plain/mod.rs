@@ -46,7 +46,7 @@ impl PlainCommands {
         let mut reader = lock(&self.reader);
         reader.take_if(|reader| !reader.is_for(&devices, &languages));
         let gate = self.gate.clone();
-        let present = move |device: &Device| gate.read(device).value;
+        let present = move |device: &Device| Some(gate.read(device));
         reader
             .get_or_insert_with(|| {
                 Arc::new(SentenceReader::new(devices, languages, Box::new(present)))
@@ -115,6 +115,11 @@ impl PlainCommands {
                 return String::new();
             }
             Understanding::Inquiry { inquiry, .. } => return self.answer(inquiry, context),
+            Understanding::MaybeNote(text) => {
+                context.asked_by = AskedBy::Guess;
+                self.save_note(text, context);
+                return String::new();
+            }
             Understanding::Ask { question, .. } => return question.words(),
             Understanding::Hello => return conversation::hello(&self.gate.devices()),
             Understanding::Thanks => return AgentNote::Welcome.words(),

@@ -43,6 +43,7 @@ pub fn run(
     let heard = Heard {
         understanding: Understanding::Talk,
         is_answer: false,
+        is_a_step_down: false,
     };
     let (reader, cancel) = (agent.plain.reader(), context.cancel.clone());
     let requester = Requester {

@@ -1,19 +1,23 @@
 //! From a message's orders to what should be done. All of it is done or none: half a request can be worse than either.
 
+mod loosely;
 mod referents;
+mod settling;
 
 use super::clause::{Clause, ClauseKind};
 use super::lexicon::Meaning::*;
-use super::order::{ParsedOrder, TargetWords};
+use super::order::{Amount, ParsedOrder, TargetWords};
 
 use super::sentence::Sentence;
 use super::tokens::{Token, has};
 use super::value::{ValueGap, value};
 use super::{Clarification, Impossible, Intent, Trust, Understanding};
-use crate::devices::{Device, Nature};
+use crate::devices::{Device, Nature, Value};
 
 /// The most devices that a doubtful order may be for. Nobody reads a longer list before saying yes.
 const MOST_CONFIRMED: usize = 16;
+/// Dials and remote controls count up to this.
+const TOP_OF_A_DIAL: f64 = 10.0;
 
 /// Works out which devices and values the clauses of one message mean.
 ///
@@ -165,7 +169,7 @@ impl<'s, 'a> Resolver<'s, 'a> {
             self.intents.push((intent, false));
             return Ok(());
         }
-        if order.is_implied() || order.states.is_empty() && order.amount.is_none() {
+        if order.is_implied() || order.states.is_empty() && !order.has_number() {
             self.lower(Trust::Inferred);
         }
         // "Start the pump and the fan and run them for a minute" is about both.
@@ -195,11 +199,30 @@ impl<'s, 'a> Resolver<'s, 'a> {
         }
         let mut order = order.clone();
         for device in &devices {
-            let mut found = value(&order, device, self.sentence.vocabulary);
+            let mut found = value(&order, device, self.sentence);
             if found == Err(ValueGap::Level) {
                 let question = Clarification::WhatLevel(devices.clone());
                 order.amount = Some(self.answer(question)?.amount().ok_or(Understanding::Talk)?);
-                found = value(&order, device, self.sentence.vocabulary);
+                (order.step, order.measured) = (None, None);
+                found = value(&order, device, self.sentence);
+            }
+            let is_a_step = self.sentence.steps_up(&order, device).is_some();
+            let hold = order
+                .hold
+                .or_else(|| self.sentence.time_left(device).filter(|_| is_a_step));
+            // "Up to seven" is not meant in percent, where that would be down.
+            let falls = |amount: Amount| {
+                let present = self.sentence.value_of(device).and_then(Value::number);
+                !amount.is_share
+                    && amount.number <= TOP_OF_A_DIAL
+                    && present.is_some_and(|it| it > amount.number)
+            };
+            if order.states == [Up]
+                && order.over.is_none()
+                && device.kind.is_percent()
+                && order.amount.is_some_and(falls)
+            {
+                self.lower(Trust::Doubtful);
             }
             match found {
                 // A switch among dimmers takes no level.
@@ -208,11 +231,14 @@ impl<'s, 'a> Resolver<'s, 'a> {
                     Intent::Set {
                         device,
                         value,
-                        hold: order.hold,
+                        hold,
                     },
                     is_group,
                 )),
                 Err(_) if is_group => {}
+                Err(ValueGap::NoLevels) => {
+                    return Err(Understanding::Cannot(Impossible::NoLevels(device)));
+                }
                 Err(_) => return Err(Understanding::Talk),
             }
         }
@@ -343,7 +369,7 @@ fn adds_nothing(clause: &Clause, order: &ParsedOrder, before: &ClauseKind) -> bo
             .iter()
             .all(|mark| matches!(mark, It | Them))
         && order.hold.is_none()
-        && order.amount.is_none();
+        && !order.has_number();
     let ends = |order: &ParsedOrder| {
         order
             .states

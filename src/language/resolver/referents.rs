@@ -7,7 +7,7 @@ use crate::language::target::DeviceMatch;
 use crate::language::value::{ValueGap, value};
 use crate::language::vocabulary::{AKIN, AREA, OWN};
 use crate::language::words::Typo;
-use crate::language::{Clarification, Impossible, Trust, Understanding};
+use crate::language::{Clarification, Impossible, Intent, Trust, Understanding};
 
 use crate::devices::{Device, Nature};
 
@@ -28,7 +28,8 @@ impl<'a> Resolver<'_, 'a> {
                     .iter()
                     .any(|state| matches!(state, Open | Close));
             device.kind.is_settable()
-                && (value(order, device, sentence.vocabulary) != Err(ValueGap::Unfit)
+                && (!target.is_dosed || device.dosing.is_some() || device.range().is_some())
+                && (value(order, device, sentence) != Err(ValueGap::Unfit)
                     || is_rival
                     || order.amount.is_some() && device.nature() == Nature::Plain)
         };
@@ -37,15 +38,28 @@ impl<'a> Resolver<'_, 'a> {
         {
             return Ok((self.everything(order)?, true));
         }
-        let found = if target.terms.is_empty() {
+        let is_implied = target.terms.is_empty()
+            && (marked(Light) || marked(Warmth) || order.measured.is_some());
+        let found = if is_implied {
+            self.implied(order, &fits).ok_or(Understanding::Talk)?
+        } else if target.terms.is_empty() {
             self.referred_to(order, &fits)?
+        } else if let Some(climates) = self.climates_behind(order, &fits) {
+            climates
         } else {
             self.named(order, &fits)?
         };
         self.lower(found.trust);
         let devices = found.devices;
-        if devices.len() == 1 && !(target.terms.is_empty() && self.topic.is_empty()) {
+        let is_told = !target.terms.is_empty() || is_implied;
+        if devices.len() == 1 && (is_told || !self.topic.is_empty()) {
             return Ok((devices, false));
+        }
+        if is_told
+            && !marked(All)
+            && let Some(settled) = self.settled(order, &devices, found.plural && !marked(Here))
+        {
+            return Ok(settled);
         }
         if marked(All) || found.plural && !marked(Here) {
             // "Lights off" is all of them, but "lights on" may be just those where the speaker is.
@@ -90,14 +104,15 @@ impl<'a> Resolver<'_, 'a> {
         sentence.devices.outputs().filter(fits).collect()
     }
 
+    /// A lock is at rest when it is on, and all else when it is off.
+    pub(super) fn rests_on(device: &Device) -> bool {
+        device.nature() == Nature::Lock
+    }
+
     /// Whether the order leaves the device off, closed or locked.
-    fn puts_to_rest(&self, order: &ParsedOrder, device: &Device) -> bool {
-        let rest = if device.nature() == Nature::Lock {
-            "on"
-        } else {
-            "off"
-        };
-        value(order, device, self.sentence.vocabulary).is_ok_and(|value| value == rest)
+    pub(super) fn puts_to_rest(&self, order: &ParsedOrder, device: &Device) -> bool {
+        let rest = if Self::rests_on(device) { "on" } else { "off" };
+        value(order, device, self.sentence).is_ok_and(|value| value == rest)
     }
 
     /// The devices of "everything off" or "lock everything". There is no "everything on".
@@ -137,7 +152,14 @@ impl<'a> Resolver<'_, 'a> {
             return Err(Understanding::Talk);
         }
         // "Give up", "shut up" and "run!" are not about the last device.
+        let is_a_step = matches!(order.opener, None | Some(Verb))
+            && !self.topic.is_empty()
+            && order
+                .states
+                .iter()
+                .all(|it| matches!(it, Up | Down | Vague | More | Less));
         if !has_pronoun
+            && !is_a_step
             && order.amount.is_none()
             && !matches!(order.states.as_slice(), [On] | [Off] | [])
         {
@@ -220,6 +242,32 @@ impl<'a> Resolver<'_, 'a> {
         if !sentence.find(target, &|_| true).devices.is_empty() {
             return Err(Understanding::Talk);
         }
+        if let Some(found) = sentence.find_loosely(target, fits) {
+            // "I need some water" may be thirst.
+            let is_a_wish =
+                order.is_implied() && order.opener == Some(Want) && order.hold.is_none();
+            let trust = if is_a_wish {
+                Trust::Doubtful
+            } else {
+                found.trust
+            };
+            let intents: Vec<Intent> = found
+                .devices
+                .iter()
+                .filter_map(|device| {
+                    let value = value(order, device, sentence).ok()?;
+                    Some(Intent::Set {
+                        device,
+                        value,
+                        hold: order.hold,
+                    })
+                })
+                .collect();
+            return Ok(DeviceMatch {
+                trust: trust.max(sentence.trust_in_guess(&intents)),
+                ..found
+            });
+        }
         // Words after the name may be a manner or a purpose. Words before it make it another thing.
         let leading = target
             .terms
@@ -234,7 +282,10 @@ impl<'a> Resolver<'_, 'a> {
             },
             fits,
         );
+        // "The light in the far hall" is not every light.
+        let mut others = target.terms.iter().skip_while(|term| term.known);
         if found.devices.iter().any(|device| fits(device))
+            && (found.devices.len() == 1 || !others.any(|term| term.known))
             && found.trust != Trust::Doubtful
             && !sentence.has_stray_number()
         {
