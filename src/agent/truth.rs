@@ -72,6 +72,10 @@ pub fn append(
     if wants_note || has_other_changes || agent.executor.authorise(context, &rows::Get).is_err() {
         return;
     }
+    // With no model's words beside it, a present value would pass for the answer.
+    if said.is_empty() && request.asks_about_the_past() {
+        return;
+    }
     let mut subjects: Vec<&Device> = if request.is_question() {
         request.about(&|_| true)
     } else {

@@ -7,7 +7,9 @@ use super::listings::{AuditQuery, HistoryQuery};
 use super::response::{Readings, Report, Response};
 use crate::base::clock::Moment;
 use crate::base::text::{quoted, suggest};
-use crate::devices::{Behaviour, Device, FULL, Order, OrderSource, Refusal, Setting, Value};
+use crate::devices::{
+    Behaviour, Device, FULL, Motion, Order, OrderSource, Refusal, Setting, Value,
+};
 use crate::gate::Gate;
 use crate::history::{self, LastChange};
 use crate::language::Period;
@@ -104,7 +106,9 @@ fn obstacles(gate: &Gate, device: &Device, last: LastChange) -> Obstacles {
         gate.preview(device, &order).1
     };
     let level = reading.value.map_or(0, Value::level);
-    let is_running = device.kind.is_held() && level > 0;
+    let motion = reading.details.as_ref().and_then(|details| details.motion);
+    let is_running = device.kind.is_held() && level > 0
+        || matches!(motion, Some(Motion::Heating | Motion::Cooling));
     let refusal = match &device.behaviour {
         _ if is_running => None,
         Behaviour::Cover(_) => {

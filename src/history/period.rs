@@ -254,7 +254,8 @@ mod tests {
         ];
         for (text, from, to) in table {
             let period = parse(text).unwrap();
-            let ends = [period.from, period.to].map(|at| zone.iso(at / 1000)[5..16].to_string());
+            let ends = [period.from, period.to]
+                .map(|at| zone.iso(at / 1000).get(5..16).unwrap().to_string());
             assert_eq!(ends, [from, to], "{text}");
         }
         for (text, days) in [("month", 30), ("last year", 365), ("past day", 1)] {

@@ -223,8 +223,15 @@ impl<'a> Sentence<'a> {
                 return;
             }
         }
-        // "The night lamp" is a part of a name, whatever else "night" means.
-        if let [Token::Term(term)] = finer.plain(place..place + 1).as_slice()
+        // "The sun" is a device if one is called so, and "the night lamp" is a part of a name.
+        let plain = finer.plain(place..place + 1);
+        if let [Word(The), Token::Term(term)] | [Token::Term(term)] = plain.as_slice()
+            && (plain.len() > 1 || tokens.last() == Some(&Word(The)))
+            && !self.vocabulary.called(&term.key, false).is_empty()
+        {
+            return tokens.push(Token::Term(term.clone()));
+        }
+        if let [Token::Term(term)] = plain.as_slice()
             && self.is_own_word(term)
             && next
                 .and_then(Token::term)

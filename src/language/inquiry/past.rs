@@ -24,6 +24,9 @@ const NEUTRAL: [Meaning; 27] = [
     Of, In, At, For, Last, Since, Becomes, Reaches, Gear, Give, From,
 ];
 
+/// Tells the devices that a search may find.
+type Wanted<'w> = &'w dyn Fn(&Device) -> bool;
+
 /// What the words of one question say, before any device is looked up.
 #[derive(Clone, Default)]
 struct PastQuestion {
@@ -312,7 +315,7 @@ impl<'a> Sentence<'a> {
             return is_of_it.then_some((devices, Trust::Plain));
         }
         let without_stuff = all.get(question.stuff..).filter(|_| question.stuff > 0);
-        let tries: [(&[Term], &dyn Fn(&Device) -> bool); 5] = [
+        let tries: [(&[Term], Wanted); 5] = [
             (all, &is_preferred),
             (&specific, &is_preferred),
             (without_stuff.unwrap_or_default(), &is_preferred),
@@ -425,7 +428,7 @@ impl<'a> Sentence<'a> {
     }
 
     /// Whether some part of the message is a question about the past, be it one that can be read or not.
-    pub(super) fn asks_about_the_past(&self) -> bool {
+    pub fn asks_about_the_past(&self) -> bool {
         let is_superlative = |term: &Term| {
             let lexicon = &self.vocabulary.lexicon;
             lexicon.is_listed("least", &term.text) || lexicon.is_listed("most", &term.text)

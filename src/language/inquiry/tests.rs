@@ -12,6 +12,7 @@ pub(super) fn glasshouse() -> Devices {
            bolt = { kind = "switch", class = "lock", name = "Gate lock" }
            doser = { kind = "switch", flow = "60 ml/min" }
            feeder = { kind = "pulse", description = "feeds the fish" }
+           season = { kind = "mode", options = ["summer", "winter"] }
            door = { kind = "input", class = "door" }
            air = { kind = "sensor", name = "Air temperature", class = "temperature", unit = "°C" }
            soil = { kind = "sensor", name = "Soil moisture", class = "moisture", unit = "%" }
@@ -110,6 +111,7 @@ fn questions_about_values_are_read() {
          what's the highest temperature today? => ~Highest: air, -0d
          could you tell me the peak soil moisture over the past 3 days please => Highest: soil, 3d
          average temperature in the last 6 hours => Average: air, 6h
+         what was the season yesterday? => Values: season, -1d
          what was the temperature yesterday? => Values: air, -1d
          min and max temperature last week => Values: air, 7d
          how cold was it at 3 am? => Values: air, 3:00

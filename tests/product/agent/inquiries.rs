@@ -163,6 +163,18 @@ fn the_verdict_covers_controls_and_failed_schedules() {
 }
 
 #[test]
+fn a_board_that_is_away_is_a_problem() {
+    let home = Home::empty();
+    let port = home.file("unplugged");
+    home.write(
+        "config.toml",
+        format!("board = 'sim'\n[peripherals.uno]\nboard = 'arduino-uno'\nport = {port:?}\n"),
+    );
+    let _daemon = home.daemon();
+    answer(&home, "all good?").has("One thing needs attention.\n- uno: ");
+}
+
+#[test]
 fn adding_a_device_is_explained_and_touches_no_pin() {
     let home = Home::simulated(GARDEN);
     let reply = home.ask("add a relay called frost guard on pin 7");

@@ -250,6 +250,23 @@ fn other_names_and_other_origins_get_nothing_even_with_a_token() {
 }
 
 #[test]
+fn a_guest_hears_that_something_is_wrong_with_a_rule_but_not_what() {
+    let site = Site::new("");
+    let [guest, member] = ["guest", "member"].map(|role| site.paired(role));
+    assert_eq!(guest.get("/api/check").is(200)["verdict"], "well");
+    site.home
+        .run("rule add when air > 0 then notify \"private\"")
+        .exits(0);
+    until("the rule to act", || {
+        guest.get("/api/check").is(200)["verdict"] == "attention"
+    });
+    let told = |client: &Client| client.say("anything wrong?").is(200)["reply"].to_string();
+    told(&member).has("private");
+    told(&guest).has("needs the owner's attention");
+    assert!(!told(&guest).contains("private"));
+}
+
+#[test]
 fn a_role_holds_in_words_too_and_an_approval_is_its_askers() {
     let site = Site::new("");
     let [guest, member, other] = ["guest", "member", "member"].map(|role| site.paired(role));
