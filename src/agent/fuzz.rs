@@ -77,7 +77,10 @@ fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
 fn any_word_file_that_loads_can_be_used() {
     let sample = "# Deutsch\nverb: schalte, mach\non: an, ein\noff: aus\nthe: die, den\nfor: für\nnumber 2: zwei\n\
         fraction 0.5: halb\nunit 60: minuten\nwhole yes: ja\nfinal on: los\nlist plural: en, n\nkind light: licht\n\
-        same pump: pumpe\ndoes pump: gieße\nand: und\npercent: prozent\n";
+        same pump: pumpe\ndoes pump: gieße\nand: und\npercent: prozent\n\
+        grammar: compounds, stacked endings\nspell: ü=u, ß=ss\nset e: e, en\nstart: start{e}, (los|an)gehen\n\
+        count 3: drei, vier\nplural licht: lichter\nwith lock: open = unlock\n\
+        rewrite ^ the? !on|\"und\"+ start $: $3 $1 $2\n";
     let devices = Devices::from_toml(DEVICES);
     mutator::text(300, &[sample], |file| match Lexicon::parse(file) {
         Ok(lexicon) => {

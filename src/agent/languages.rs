@@ -34,7 +34,13 @@ pub fn read(section: &Section, home: &Home) -> Result<Languages, ConfigError> {
             return Err(problem(format!("has {} twice; keep one", quoted(code))));
         }
         languages.push(match words.filter(|_| *code == ENGLISH) {
-            Some(name) => read_own(code, &home.file(name), section, "words")?,
+            Some(name) => {
+                let language = read_own(code, &home.file(name), section, "words")?;
+                if let Some((place, cause)) = language.mistake() {
+                    return Err(ConfigError::new(place, cause));
+                }
+                language
+            }
             None => find(code, section, home)?,
         });
     }

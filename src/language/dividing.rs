@@ -121,13 +121,18 @@ impl Lexicon {
 impl Vocabulary {
     /// The words of a message, as the word file spells them and in the order that the grammar reads.
     pub(super) fn words(&self, text: &str) -> Vec<String> {
+        self.rewrite(self.unordered_words(text))
+    }
+
+    /// As [`Self::words`], in the order in which they were written.
+    pub(super) fn unordered_words(&self, text: &str) -> Vec<String> {
         let mut words = self.lexicon.split(text);
         if !self.lexicon.spelling.is_plain() {
             for word in std::mem::take(&mut words) {
                 words.extend(self.divide(&word));
             }
         }
-        self.rewrite(words)
+        words
     }
 
     /// One written word of a message, as the words that it is made of.
@@ -172,7 +177,7 @@ impl Vocabulary {
     /// Notes the words of `text`, a name or an area, so that they are found in a message that has no spaces.
     pub(super) fn note_unspaced(&mut self, text: &str) {
         if self.lexicon.spelling.has(Trait::NoSpaces) {
-            self.unspaced.extend(split(text));
+            self.unspaced.extend(self.lexicon.split(text));
             self.unspaced.extend(self.lexicon.name_words(text));
         }
     }

@@ -75,6 +75,13 @@ impl Language {
         }
     }
 
+    /// Parses it if it is the user's own, and gives the file and the line of a mistake in it, and the cause.
+    pub fn mistake(&self) -> Option<(String, &str)> {
+        let path = self.path.as_ref()?;
+        let (line, problem) = self.parsed().1.as_ref()?;
+        Some((format!("{path}:{line}"), problem))
+    }
+
     fn lexicon(&self) -> &Arc<Lexicon> {
         &self.parsed().0
     }
@@ -107,13 +114,9 @@ impl Languages {
         }
     }
 
-    /// Parses the user's own word files, and gives the file and line of the first mistake, and its cause.
+    /// The first [`Language::mistake`].
     pub fn first_mistake(&self) -> Option<(String, &str)> {
-        self.iter().find_map(|language| {
-            let path = language.path.as_ref()?;
-            let (line, problem) = language.parsed().1.as_ref()?;
-            Some((format!("{path}:{line}"), problem.as_str()))
-        })
+        self.iter().find_map(Language::mistake)
     }
 
     fn iter(&self) -> impl Iterator<Item = &Language> {
@@ -136,9 +139,12 @@ impl Languages {
 
 /// Each language's words together with the devices' words.
 pub struct Vocabularies {
-    first: (String, Vocabulary),
-    others: Vec<(String, Vocabulary)>,
+    first: Indexed,
+    others: Vec<Indexed>,
 }
+
+/// A language's code and its vocabulary.
+type Indexed = (String, Vocabulary);
 
 impl Vocabularies {
     pub fn new(languages: &Languages, devices: &Devices) -> Self {
@@ -156,46 +162,62 @@ impl Vocabularies {
     ///
     /// A tie goes to `preferred`.
     pub fn language_of(&self, text: &str, preferred: Option<&str>) -> &str {
-        let (code, best) = self.best(text);
-        let strange = |vocabulary: &Vocabulary| vocabulary.strange_letters(truncate(text, LONGEST));
-        let fits_as_well = |(other, vocabulary): &&(String, Vocabulary)| {
-            preferred == Some(other) && other != code && strange(vocabulary) == strange(best)
-        };
-        self.others
+        let fitting = self.fitting(text);
+        let is_preferred = |(code, _): &&&Indexed| preferred == Some(code);
+        &fitting
             .iter()
-            .find(fits_as_well)
-            .map_or(code, |(other, _)| other)
+            .find(is_preferred)
+            .or(fitting.first())
+            .unwrap_or(&&self.first)
+            .0
     }
 
     /// `text`, read in the language that fits it best.
     pub fn sentence<'a>(&'a self, text: &'a str, devices: &'a Devices) -> Sentence<'a> {
-        let (_, vocabulary) = self.best(text);
+        let fitting = self.fitting(text);
+        let (code, vocabulary) = fitting.first().copied().unwrap_or(&self.first);
         let mut sentence = Sentence::new(text, vocabulary, devices);
-        sentence.is_cut |= self
-            .others
+        sentence.is_cut |= fitting
             .iter()
-            .chain([&self.first])
-            .any(|(_, other)| !std::ptr::eq(other, vocabulary) && other.objects_to(&sentence));
+            .skip(1)
+            .any(|(_, rival)| rival.reads_otherwise(&sentence))
+            || self
+                .iter()
+                .any(|(other, words)| other != code && words.finds_an_obstacle(&sentence));
         sentence
     }
 
-    fn best(&self, text: &str) -> &(String, Vocabulary) {
-        let mut best = &self.first;
+    fn iter(&self) -> impl Iterator<Item = &Indexed> {
+        std::iter::once(&self.first).chain(&self.others)
+    }
+
+    /// The languages that know the most of `text`, in the order of the config. Every word of "Pumpe an" is English too,
+    /// so if it is an order in some of them, those come first. Of the rest, only those that forbid an order are kept.
+    fn fitting(&self, text: &str) -> Vec<&Indexed> {
         if self.others.is_empty() {
-            return best;
+            return vec![&self.first];
         }
         let text = truncate(text, LONGEST);
-        let mut fewest = best.1.strange_letters(text);
-        for other in &self.others {
-            let strange = other.1.strange_letters(text);
-            // Every word of "Pumpe an" is English too, but there they make no order.
-            let makes_more_sense =
-                || best.1.orders_in(text).is_empty() && !other.1.orders_in(text).is_empty();
-            if strange < fewest || strange == fewest && makes_more_sense() {
-                (best, fewest) = (other, strange);
+        let (mut fitting, mut least) = (Vec::new(), usize::MAX);
+        for language in self.iter() {
+            let strangeness = language.1.strangeness(text);
+            if strangeness < least {
+                (fitting, least) = (Vec::new(), strangeness);
+            }
+            if strangeness == least {
+                fitting.push(language);
             }
         }
-        best
+        if fitting.len() > 1 {
+            let is_an_order =
+                |(_, words): &&Indexed| !words.demands(&words.tokenise(text)).is_empty();
+            if let Some(first) = fitting.iter().position(is_an_order) {
+                let chosen = fitting.remove(first);
+                fitting.retain(|it| is_an_order(it) || has(&it.1.tokenise(text), OBSTACLES));
+                fitting.insert(0, chosen);
+            }
+        }
+        fitting
     }
 }
 
@@ -206,31 +228,34 @@ const OBSTACLES: &[Meaning] = &[Not, Later, Past, Hearsay, Undo, Question];
 type Demand = (Vec<Meaning>, Option<f64>, Option<Duration>);
 
 impl Vocabulary {
-    /// How many letters of `text` are in words that neither the word file nor a device has.
-    fn strange_letters(&self, text: &str) -> usize {
+    /// How much of `text` this language does not know. A word counts by its letters if neither the word file nor a
+    /// device has it, and a little if the file has it but gives it no meaning.
+    fn strangeness(&self, text: &str) -> usize {
         if self.lexicon.signal(text).is_some() {
             return 0;
         }
-        let words = self.words(text);
-        let (mut rest, mut strange) = (words.as_slice(), 0);
+        let words = self.unordered_words(text);
+        let (mut rest, mut strangeness) = (words.as_slice(), 0);
         while let [word, ..] = rest {
             let phrases = [self.lexicon.phrase(rest), self.lexicon.finer_phrase(rest)];
             let length = phrases.iter().flatten().map(|(length, _)| *length).max();
-            let is_known = length.is_some()
-                || self.lexicon.spelling.words.contains(word) && !word.is_ascii()
-                || self.term(word, false).known;
-            if !is_known {
-                strange += word.chars().filter(|letter| letter.is_alphabetic()).count();
+            if length.is_none() && !self.term(word, false).known {
+                let letters = word.chars().filter(|letter| letter.is_alphabetic()).count();
+                strangeness += if self.lexicon.spelling.words.contains(word) {
+                    1
+                } else {
+                    2 * letters
+                };
             }
             rest = rest.get(length.unwrap_or(1)..).unwrap_or_default();
         }
-        strange
+        strangeness
     }
 
-    /// What each clause of `text` that is an order in this language says to do.
-    fn orders_in(&self, text: &str) -> Vec<Demand> {
+    /// What each clause of `tokens` that is an order says to do.
+    fn demands(&self, tokens: &[Token]) -> Vec<Demand> {
         let mut demands = Vec::new();
-        for clause in clauses(&self.tokenise(text)) {
+        for clause in clauses(tokens) {
             if let Some(order) = self.order(&clause.tokens).filter(|order| order.has_value()) {
                 demands.push((order.states, order.amount.map(|it| it.number), order.hold));
             }
@@ -238,26 +263,23 @@ impl Vocabulary {
         demands
     }
 
-    /// Whether this language gives a reason not to act on `sentence`, which was read in another. A word that is unknown
-    /// there may be a "not" or a "tomorrow" here, or the whole text may be as good a sentence here and mean something else.
-    fn objects_to(&self, sentence: &Sentence) -> bool {
-        let is_obstacle = |token: &Token| {
-            token.term().filter(|term| !term.known).is_some_and(|term| {
-                let words = self.words(&term.text);
-                let mut rests = (0..words.len()).filter_map(|place| words.get(place..));
-                rests.any(|rest| {
-                    self.lexicon
-                        .first_meaning(rest)
-                        .is_some_and(|it| OBSTACLES.contains(&it))
-                })
-            })
-        };
-        let (text, chosen) = (truncate(sentence.text, LONGEST), sentence.vocabulary);
-        if self.strange_letters(text) != chosen.strange_letters(text) {
-            return sentence.tokens.iter().any(is_obstacle);
-        }
-        let demands = self.orders_in(text);
-        has(&self.tokenise(text), OBSTACLES) && !has(&sentence.tokens, OBSTACLES)
-            || !demands.is_empty() && demands != chosen.orders_in(text)
+    /// Whether `sentence`, which was read in another language, is a different order in this one, or forbids one.
+    fn reads_otherwise(&self, sentence: &Sentence) -> bool {
+        let tokens = self.tokenise(truncate(sentence.text, LONGEST));
+        let demands = sentence.vocabulary.demands(&sentence.tokens);
+        let is_blocked = has(&tokens, OBSTACLES) && !has(&sentence.tokens, OBSTACLES);
+        !demands.is_empty() && (is_blocked || self.demands(&tokens) != demands)
+    }
+
+    /// Whether a word that is unknown in the language of `sentence` is a "not", a "tomorrow" or the like in this one.
+    fn finds_an_obstacle(&self, sentence: &Sentence) -> bool {
+        let is_obstacle = |word: &String| matches!(self.lexicon.get(word), Some([first, ..]) if OBSTACLES.contains(first));
+        let own_words = &sentence.vocabulary.lexicon.spelling.words;
+        let mut terms = sentence.tokens.iter().filter_map(Token::term);
+        terms.any(|term| {
+            !term.known
+                && !own_words.contains(&term.text)
+                && self.unordered_words(&term.text).iter().any(is_obstacle)
+        })
     }
 }

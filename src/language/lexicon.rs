@@ -9,13 +9,15 @@ use super::patterns::{MOST_FORMS, Sets, expand, is_pattern};
 use super::rewrites::Rewrite;
 use super::spelling::{Spelling, TRAITS, Trait};
 use super::words::{is_unspaced, joined, number, typo};
-use crate::base::text::{quoted, suggest};
+use crate::base::text::{did_you_mean, quoted, suggest};
 use crate::devices::Nature;
 
 /// The most words in one phrase of a word file.
 const LONGEST_PHRASE: usize = 8;
 /// An ending is taken off a word only if this many bytes are left.
 const SHORTEST_STEM: usize = 3;
+/// An error lists the names that could have been meant only if they are this few.
+const MOST_SUGGESTED: usize = 10;
 /// The most phrases that a word file may stand for.
 const MOST_PHRASES: usize = 100_000;
 /// A meaning's name after this mark is the word that a rewrite rule puts in for it. No message has such a word.
@@ -177,11 +179,11 @@ fn look_up<T: Copy>(table: &[(&str, T)], name: &str) -> Result<T, String> {
         .map(|(_, value)| *value)
         .ok_or_else(|| {
             let names: Vec<&str> = table.iter().map(|(known, _)| *known).collect();
-            format!(
-                "{} is not a meaning; {}",
-                quoted(name),
-                suggest(name, &names).to_lowercase()
-            )
+            let advice = match did_you_mean(name, &names) {
+                None if names.len() > MOST_SUGGESTED => "english.txt shows them all".into(),
+                _ => suggest(name, &names).to_lowercase(),
+            };
+            format!("{} is not a meaning; {advice}", quoted(name))
         })
 }
 
@@ -202,6 +204,21 @@ fn meanings_named(names: &[&str]) -> Result<Vec<Meaning>, String> {
         });
     }
     Ok(meanings)
+}
+
+/// The two sides of each entry of a line like `example`.
+fn pairs<'w>(written: &[&'w str], example: &str) -> Result<Vec<(&'w str, &'w str)>, String> {
+    let mut pairs = Vec::new();
+    for entry in written {
+        match entry
+            .split_once('=')
+            .map(|(left, right)| (left.trim(), right.trim()))
+        {
+            Some(pair @ (left, _)) if !left.is_empty() => pairs.push(pair),
+            _ => return Err(format!("{} is no pair; write `{example}`", quoted(entry))),
+        }
+    }
+    Ok(pairs)
 }
 
 /// The phrases of a line in lower case, with each pattern written out.
@@ -336,17 +353,21 @@ impl Lexicon {
                     self.spelling.traits.push(look_up(TRAITS, name)?);
                 }
             }
-            ["spell", plain] => {
-                let pair = |letters: &&str| (letters.to_lowercase(), plain.to_lowercase());
-                self.spelling.letters.extend(written.iter().map(pair));
+            ["spell"] => {
+                for (letters, plain) in pairs(&written, "spell: ä = a")? {
+                    self.spelling
+                        .letters
+                        .push((letters.to_lowercase(), plain.to_lowercase()));
+                }
             }
             ["with", nature] => {
-                for pair in written {
-                    let (said, meant) = pair
-                        .split_once('=')
-                        .ok_or("there is no `=`; write `with lock: open = unlock`")?;
-                    let [said, meant] = [said, meant].map(|name| meaning_named(name.trim()));
-                    self.senses.push((look_up(NATURES, nature)?, said?, meant?));
+                for (said, meant) in pairs(&written, "with lock: open = unlock")? {
+                    let sense = (
+                        look_up(NATURES, nature)?,
+                        meaning_named(said)?,
+                        meaning_named(meant)?,
+                    );
+                    self.senses.push(sense);
                 }
             }
             ["count", first] => {
@@ -636,6 +657,37 @@ impl Lexicon {
     }
 }
 
+#[cfg(all(test, feature = "languages"))]
+impl Lexicon {
+    /// The names of the meanings that some phrase has, and of the signals.
+    pub(super) fn names_in_use(&self) -> Vec<String> {
+        let written = self
+            .phrases
+            .iter()
+            .filter(|(phrase, _)| !phrase.starts_with(INSERTED));
+        let meanings = written.flat_map(|(_, line)| &self.meanings[*line]);
+        let mut names: Vec<String> = meanings
+            .filter_map(|meaning| {
+                Some(
+                    MEANINGS
+                        .iter()
+                        .find(|(_, known)| known == meaning)?
+                        .0
+                        .into(),
+                )
+            })
+            .chain(
+                self.signals
+                    .iter()
+                    .map(|(_, signal)| format!("whole {signal:?}")),
+            )
+            .collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -662,7 +714,7 @@ mod tests {
             ("on: {on}", (1, "is no set")),
             ("on: (a|b, c)", (1, "lacks a `)`")),
             ("grammar: compound", (1, "did you mean \"compounds\"")),
-            ("with lock: open", (1, "there is no `=`")),
+            ("with lock: open", (1, "is no pair")),
             ("rewrite the name: $3", (1, "use $1 to $2")),
             ("rewrite the*: on", (1, "would fit anywhere")),
             ("list plurel: en", (1, "did you mean \"plural\"")),

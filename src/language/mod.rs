@@ -226,6 +226,8 @@ pub enum Signal {
 
 #[cfg(test)]
 mod household_tests;
+#[cfg(all(test, feature = "languages"))]
+mod languages_tests;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]

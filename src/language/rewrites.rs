@@ -24,7 +24,11 @@ const MOST_WORDS: usize = 2500;
 
 /// One `rewrite` line.
 pub struct Rewrite {
+    /// It fits only at the start of a clause.
     is_at_start: bool,
+    /// It fits only at the start of the message.
+    is_first: bool,
+    /// It fits only at the end of a clause.
     is_at_end: bool,
     pattern: Vec<Part>,
     replacement: Vec<Output>,
@@ -119,7 +123,10 @@ impl Part {
 impl Rewrite {
     /// Parses the two sides of a line.
     pub fn parse(left: &[&str], right: &str) -> Result<Self, String> {
-        let parts = left.strip_prefix(&["^"]).unwrap_or(left);
+        let parts = left
+            .strip_prefix(&["^"])
+            .or(left.strip_prefix(&["^^"]))
+            .unwrap_or(left);
         let parts = parts.strip_suffix(&["$"]).unwrap_or(parts);
         let mut pattern = Vec::new();
         for part in parts {
@@ -168,6 +175,7 @@ impl Rewrite {
         }
         Ok(Self {
             is_at_start: left.first() == Some(&"^"),
+            is_first: left.first() == Some(&"^^"),
             is_at_end: left.last() == Some(&"$"),
             pattern,
             replacement,
@@ -261,7 +269,9 @@ impl<'v> Phrases<'v> {
     /// Whether the phrase with this index ends a clause, or lies outside the message.
     fn is_edge(&self, index: usize) -> bool {
         self.phrases.get(index).is_none_or(|phrase| {
-            phrase.is_mark || matches!(phrase.meanings, [[And | Then | But | So | Because, ..], _])
+            phrase.is_mark
+                || matches!(phrase.meanings, [_, [When | If | Unless | Then | Else, ..]])
+                || matches!(phrase.meanings, [[And | Then | But | So | Because, ..], _])
         })
     }
 
@@ -298,7 +308,8 @@ impl<'v> Phrases<'v> {
         let mut taken = Vec::new();
         while let Some(first) = self.phrases.get(index) {
             taken.clear();
-            let may_start = !rule.is_at_start || self.is_edge(index.wrapping_sub(1));
+            let may_start = (!rule.is_at_start || self.is_edge(index.wrapping_sub(1)))
+                && (!rule.is_first || index == 0);
             if !(may_start && self.matches(rule, &rule.pattern, index, &mut taken)) {
                 index += 1;
                 continue;

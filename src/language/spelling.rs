@@ -74,12 +74,16 @@ impl Spelling {
         let mut plain = String::with_capacity(word.len());
         let mut rest = word;
         while let Some(first) = rest.chars().next() {
-            let replace = |(letters, plain): &'_ (String, String)| {
-                Some((rest.strip_prefix(letters.as_str())?, plain.clone()))
-            };
-            match self.letters.iter().find_map(replace) {
+            // Comparing one byte first spares most of the longer comparisons.
+            let mut pairs = self
+                .letters
+                .iter()
+                .filter(|(letters, _)| letters.as_bytes().first() == rest.as_bytes().first());
+            match pairs
+                .find_map(|(letters, plain)| Some((rest.strip_prefix(letters.as_str())?, plain)))
+            {
                 Some((after, letters)) => {
-                    plain += &letters;
+                    plain += letters;
                     rest = after;
                 }
                 None => {
@@ -110,8 +114,11 @@ impl Spelling {
     }
 
     /// `word` as the file spells it, if it only lacks accents. An accent is never taken away, since "apagué" is the past
-    /// and "apague" an order.
+    /// and "apague" an order. Chinese characters are simply replaced.
     pub fn restore(&self, word: String) -> String {
+        if word.starts_with(is_unspaced) {
+            return self.fold(&word);
+        }
         if self.accented.is_empty() || self.words.contains(&word) {
             return word;
         }

@@ -97,8 +97,10 @@ impl Vocabulary {
         let joined = after
             .first()
             .map(|next| self.term(&format!("{word}{next}"), false));
+        // A next word that looks like an ending, as the "s" of "s'il" does, is a word of its own.
         if let Some(joined) = joined.filter(|joined| {
             joined.known
+                && joined.key != self.lexicon.key(word)
                 && (!self.called(&joined.key, false).is_empty() || !self.term(word, false).known)
         }) {
             tokens.push(Token::Term(joined));

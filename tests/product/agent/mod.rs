@@ -4,8 +4,9 @@ mod conversations;
 #[cfg(feature = "delegation")]
 mod delegation;
 mod identity;
-#[cfg(feature = "plans")]
 mod inquiries;
+mod languages;
+#[cfg(feature = "plans")]
 mod plans;
 mod replies;
 mod tool_calls;

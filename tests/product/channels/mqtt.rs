@@ -100,6 +100,20 @@ fn any_text_on_estop_stops_everything_and_interrupts_the_model() {
     assert_eq!(node.heard.all("device/pump/state"), ["off", "on", "off"]);
 }
 
+#[cfg(feature = "languages")]
+#[test]
+fn a_stop_in_another_language_interrupts_the_model() {
+    let model = Model::new([Answer::Hang]);
+    let languages = "[agent]\nlanguages = ['en', 'es']\n";
+    let node = Node::new(&format!("{}{languages}", model.section("custom")));
+    node.broker
+        .publish("ask", json!({"id": "hung", "text": "think about it"}));
+    model.await_requests(1);
+    node.broker.publish("ask", "parada de emergencia");
+    assert_eq!(node.heard.expect("event", "alert")["cause"], "estop");
+    node.heard.reply("hung")["reply"].has("stopped");
+}
+
 #[test]
 fn retained_and_empty_commands_are_ignored_and_an_old_state_is_corrected() {
     let broker = Broker::new();

@@ -46,3 +46,20 @@ fn ctrl_c_stops_a_hung_model_and_a_guest_cannot_switch() {
     terminal.expect("stopped before it was finished");
     terminal.expect("a guest may not");
 }
+
+#[cfg(feature = "languages")]
+#[test]
+fn a_stop_in_another_language_passes_a_hung_model() {
+    let model = Model::new([Answer::Hang]);
+    let home = Home::new(&format!(
+        "[agent]\nlanguages = ['en', 'de']\n[serial]\nport = 'tty'\n{}",
+        model.section("custom")
+    ));
+    let _daemon = home.daemon();
+    let terminal = plug_in(&home);
+    terminal.press("think about it\r");
+    model.await_requests(1);
+    terminal.press("Notaus\r");
+    terminal.expect("stopped before it was finished");
+    assert_eq!(home.json("status")["estop"], true);
+}

@@ -296,6 +296,15 @@ fn aged(seconds: u64, text: &str) -> UserMessage {
     }
 }
 
+#[cfg(feature = "languages")]
+#[test]
+fn a_late_emergency_stop_in_another_language_is_obeyed() {
+    let chat = Chat::<Telegram>::start("[agent]\nlanguages = ['en', 'fr']\n");
+    chat.ask(Owner, "heater on", "✓");
+    chat.exchange(aged(6 * 3600, "Arrêt d'urgence"), "/estop resume");
+    assert_eq!(chat.home.value("heater"), "off");
+}
+
 #[test]
 fn a_late_emergency_stop_is_obeyed_once() {
     let chat = Chat::<Telegram>::start("");
