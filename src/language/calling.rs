@@ -40,7 +40,17 @@ impl<'a> Sentence<'a> {
     }
 
     fn without_name(&self) -> Option<&'a str> {
-        self.after_name().or_else(|| self.before_name())
+        if self.is_cut {
+            return None;
+        }
+        self.after_name()
+            .or_else(|| self.before_name().filter(|_| self.knows_names()))
+    }
+
+    /// Whether a name can be told with no comma. Only English has the lists for that, and in Spanish "Ana abre la
+    /// puerta" is a statement.
+    fn knows_names(&self) -> bool {
+        self.vocabulary.lexicon.list("learned").next().is_some()
     }
 
     /// The text ahead of a name at the end. Straight after a noun or an "on", such a word may well say something else.
@@ -74,7 +84,7 @@ impl<'a> Sentence<'a> {
             .clone()
             .next()
             .is_some_and(|next| next.is(&[Polite]) || *next == Token::Comma);
-        if self.vocabulary.lexicon.is_plural(&name.text) && !is_set_off {
+        if (self.vocabulary.lexicon.is_plural(&name.text) || !self.knows_names()) && !is_set_off {
             return None;
         }
         let is_a_request = match tokens.find(|token| **token != Token::Comma)? {

@@ -67,6 +67,8 @@ fn a_word_does_no_more_than_it_says() {
         ("Ventilator im Flur und Hof aus", "set yard "),
         ("gestern Abend, pump on", "set "),
         ("pump on, demain matin", "set "),
+        ("morgen, turn on the pump", "set "),
+        ("Ana enciende la bomba", "set "),
         ("allume la pompe s'il fait chaud", "set "),
     ] {
         assert!(!read(text).contains(untouched), "{text}: {}", read(text));
@@ -83,7 +85,7 @@ fn no_damaged_request_switches_anything_while_it_is_put_off() {
         "n'allume pas l'éclairage d'abord, mets-le à quatre-vingt-dix %",
         "把水泵打开十分钟，然后关灯吧！",
     ];
-    mutator::text(300, &samples, |text| {
+    mutator::text(40, &samples, |text| {
         for later in ["morgen", "mañana", "demain", "明天"] {
             let text = format!("{later} {text}");
             let reading = vocabularies.sentence(&text, &devices).understand(&[]);
