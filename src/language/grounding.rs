@@ -3,12 +3,14 @@
 
 use std::time::Duration;
 
+use super::Intent;
 use super::lexicon::Meaning::*;
 use super::order::is_for_later;
 use super::sentence::{LONGEST, Sentence};
 use super::tokens::{Token, has};
 use super::words::joined;
 use crate::base::text::truncate;
+use crate::devices::Nature;
 
 const MOST_WORDS_IN_A_NAME: usize = 3;
 
@@ -52,6 +54,23 @@ impl Sentence<'_> {
             .any(|token| matches!(token, Token::RawPin(_)) || token.is(&[Pin]))
     }
 
+    pub fn mentions_a_rule(&self) -> bool {
+        has(&self.finer().tokens, &[Rule])
+    }
+
+    pub fn mentions_a_schedule(&self) -> bool {
+        has(&self.finer().tokens, &[Schedule])
+    }
+
+    pub fn mentions_a_routine(&self) -> bool {
+        has(&self.finer().tokens, &[Routine])
+    }
+
+    /// Whether it is a question, and not one about the present.
+    pub fn asks_about_another_time(&self) -> bool {
+        self.is_question() && has(&self.tokens, &[Past, Later])
+    }
+
     /// Whether it speaks of a rule, a schedule, a note or the like.
     pub fn mentions_what_is_kept(&self) -> bool {
         self.has_any_of("kept")
@@ -70,6 +89,22 @@ impl Sentence<'_> {
     /// Whether it has a word for stopping, closing or switching off.
     pub fn says_off(&self) -> bool {
         has(&self.tokens, &[Off, Stop, Close, Unlock, Enough, Pause])
+    }
+
+    /// Whether its words for a direction all point the other way than `intent` does.
+    pub fn goes_against(&self, intent: &Intent) -> bool {
+        let Intent::Set { device, value, .. } = intent else {
+            return false;
+        };
+        let (on, off): (&[_], &[_]) = match device.nature() {
+            Nature::Lock => (&[Lock, Close], &[Unlock, Open]),
+            _ => (&[On, Start, Open, Up], &[Off, Stop, Close, Enough, Down]),
+        };
+        match (has(&self.tokens, on), has(&self.tokens, off)) {
+            (true, false) => value == "off",
+            (false, true) => value == "on",
+            _ => false,
+        }
     }
 
     /// Whether it has `number`, in digits or in words. That includes each part of "6:30".

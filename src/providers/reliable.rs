@@ -159,6 +159,13 @@ impl ReliableProvider {
             .is_ok_and(|choice| choice.picks.iter().all(|(index, _)| is_local(*index)))
     }
 
+    /// Whether the model that `choice` asks first is one that is not trusted.
+    pub fn is_first_checked(&self, choice: Option<&str>) -> bool {
+        self.candidates(choice)
+            .first()
+            .is_some_and(|first| !first.model.client.is_trusted())
+    }
+
     /// The hints, providers and models that the config names.
     pub fn choices(&self) -> Vec<String> {
         let providers = self.settings();

@@ -12,24 +12,22 @@ const CRON_FIELDS: usize = 5;
 
 /// The guesses that may run with no yes, or if there are none, those that are worth a question.
 pub fn best_supported<'a>(words: &Sentence<'a>) -> Vec<Intent<'a>> {
-    let mut guesses = words.guesses();
-    guesses.retain(|guess| guess.is_change() && words.supports(guess) != Support::None);
-    if words.is_foreign() {
-        // In a language that is not listed, only a device's own word shows what is meant.
-        let mentioned = words.shortlist(usize::MAX);
-        guesses.retain(|guess| {
-            guess
-                .device()
-                .is_some_and(|device| is_among(device, &mentioned))
-        });
+    let (mut sure, mut possible) = (Vec::new(), Vec::new());
+    // In a language that is not listed, only a device's own word shows what is meant.
+    let is_grounded =
+        |device| !words.is_foreign() || is_among(device, &words.shortlist(usize::MAX));
+    for guess in words.guesses().into_iter().filter(Intent::is_change) {
+        match words.supports(&guess) {
+            Support::Enough => sure.push(guess),
+            Support::NeedsYes
+                if guess.device().is_none_or(is_grounded) && !words.goes_against(&guess) =>
+            {
+                possible.push(guess)
+            }
+            _ => {}
+        }
     }
-    if guesses
-        .iter()
-        .any(|guess| words.supports(guess) == Support::Enough)
-    {
-        guesses.retain(|guess| words.supports(guess) == Support::Enough);
-    }
-    guesses
+    if sure.is_empty() { possible } else { sure }
 }
 
 /// Whether some call of `tool` changes nothing.
@@ -123,15 +121,23 @@ impl<'a> CallCheck<'a> {
             "device_set" => changes_a(true),
             "gpio_write" => changes_a(false),
             _ if self.has_order() => false,
-            "device_get" | "device_history" => {
-                !words.shortlist(1).is_empty() && !self.asks_for_later()
-            }
-            "gpio_read" => words.mentions_a_pin(),
-            "rule_add" | "cron_add" => self.asks_for_later(),
-            "memory_store" => self.is_request && words.asks_to_remember(),
+            // The present state of each device that is mentioned is added to the reply in any case.
+            "device_history" => words.asks_about_another_time() && !words.shortlist(1).is_empty(),
+            "gpio_read" => words.is_question() && words.mentions_a_pin(),
+            "usb_discover" => words.has_words("usb"),
+            "memory_recall" => words.is_question() && words.asks_to_remember(),
             _ if !self.is_request && !can_read(tool) => false,
-            _ if tool.starts_with("sop_") && !self.routines.is_empty() => true,
-            _ => words.mentions_what_is_kept(),
+            "rule_add" | "cron_add" => self.asks_for_later(),
+            "memory_store" | "memory_forget" => words.asks_to_remember(),
+            "memory_pin" => words.asks_to_remember() && words.mentions_a_pin(),
+            "arduino_upload" => words.has_words("sketch"),
+            "identity" => words.has_words("persona") || words.has_words("SOUL.md"),
+            _ if tool.starts_with("rule_") => words.mentions_a_rule(),
+            _ if tool.starts_with("cron_") => words.mentions_a_schedule(),
+            _ if tool.starts_with("sop_") => {
+                words.mentions_a_routine() || !self.routines.is_empty()
+            }
+            _ => false,
         }
     }
 
@@ -139,10 +145,11 @@ impl<'a> CallCheck<'a> {
         self.is_request && self.words.has_time_or_condition()
     }
 
-    /// How well the words back `command`. Reading needs no backing.
+    /// How well the words back `command`. Reading the present needs no backing.
     pub fn judge(&self, command: &Command) -> Support {
         let spec = command.spec();
         let is_backed = match command {
+            Command::History { device, .. } if !self.is_mentioned(device) => false,
             _ if spec.audit == Audit::Nothing => return Support::Enough,
             Command::Set { .. } | Command::WritePin { .. } => {
                 let same = self
@@ -200,6 +207,13 @@ impl<'a> CallCheck<'a> {
         } else {
             Support::None
         }
+    }
+
+    fn is_mentioned(&self, name: &str) -> bool {
+        self.reader
+            .devices
+            .find(name)
+            .is_ok_and(|device| is_among(device, &self.words.shortlist(usize::MAX)))
     }
 
     fn means_now(&self) -> bool {

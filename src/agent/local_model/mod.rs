@@ -23,8 +23,6 @@ use super::settings::AgentSettings;
 use super::truth;
 use crate::base::message::Message;
 use crate::language::{Intent, Support, Trust, Understanding};
-use crate::messages::Words;
-use crate::messages::conversation::AgentNote;
 use crate::providers::{Provider, ProviderError, Requester};
 use pick::Pick;
 
@@ -39,6 +37,8 @@ pub enum Opinion<'a> {
     Prefers(Understanding<'a>),
     /// Words that have been checked.
     Says(String),
+    /// Its words failed the check, or could not have passed it.
+    CannotTell,
 }
 
 /// One message, as it is put to a local model.
@@ -57,6 +57,30 @@ pub struct LocalTurn<'a, 't> {
 }
 
 impl<'a> LocalTurn<'a, '_> {
+    /// Whether the grammar's reading stands whatever a model might say, so that none is asked.
+    pub fn is_settled(&self, understanding: &Understanding<'a>) -> bool {
+        let sentence = self.reader.sentence(self.text);
+        self.is_answered
+            || match understanding {
+                Understanding::Talk => sentence.is_prohibition(),
+                Understanding::Later => false,
+                Understanding::Do { intents, trust } if intents.iter().any(Intent::is_change) => {
+                    self.settings.direct && !self.could_do_without_yes(intents, *trust)
+                }
+                // A message that merely mentions a device is read as a question about it, and may yet be an order.
+                Understanding::Do { trust, .. } => {
+                    *trust == Trust::Plain || calls::best_supported(&sentence).is_empty()
+                }
+                _ => true,
+            }
+    }
+
+    /// Whether a doubtful order is grounded well enough to run if the model picks it too.
+    fn could_do_without_yes(&self, intents: &[Intent<'a>], trust: Trust) -> bool {
+        trust == Trust::Doubtful
+            && matches!(intents, [only] if self.trust_in(only) == Trust::Inferred)
+    }
+
     /// `None` if the model is to be asked with its tools.
     pub fn opinion(
         &self,
@@ -65,7 +89,7 @@ impl<'a> LocalTurn<'a, '_> {
         requester: Requester,
     ) -> Result<Option<Opinion<'a>>, ProviderError> {
         let opinion = match understanding {
-            _ if self.is_answered => Opinion::Unasked,
+            _ if self.is_settled(understanding) => Opinion::Unasked,
             Understanding::Talk => return self.on_what_is_unread(model, requester),
             Understanding::Later if self.has_use_for_tools => return Ok(None),
             Understanding::Do { intents, trust } if intents.iter().any(Intent::is_change) => {
@@ -74,11 +98,7 @@ impl<'a> LocalTurn<'a, '_> {
                 }
                 self.on_an_order(intents, *trust, model, requester)?
             }
-            // A message that merely mentions a device is read as a question about it, and may yet be an order.
-            Understanding::Do {
-                trust: Trust::Inferred | Trust::Doubtful,
-                ..
-            } => {
+            Understanding::Do { .. } => {
                 let guesses = calls::best_supported(&self.reader.sentence(self.text));
                 self.on_guesses(&guesses, model, requester)?
                     .unwrap_or(Opinion::Unasked)
@@ -96,15 +116,10 @@ impl<'a> LocalTurn<'a, '_> {
         model: &dyn Provider,
         requester: Requester,
     ) -> Result<Opinion<'a>, ProviderError> {
-        let could_do_without_yes = trust == Trust::Doubtful
-            && matches!(intents, [only] if self.trust_in(only) == Trust::Inferred);
-        if self.settings.direct && !could_do_without_yes {
-            return Ok(Opinion::Unasked);
-        }
         // The model's choice is made with the first line, and each further one would cost a second.
         let first = intents.get(..1).unwrap_or_default();
         let trust = match pick::among(first, self.text, &self.reader.devices, model, requester)? {
-            Pick::One(_) if could_do_without_yes => Trust::Inferred,
+            Pick::One(_) if self.could_do_without_yes(intents, trust) => Trust::Inferred,
             Pick::Nothing => Trust::Doubtful,
             Pick::One(_) | Pick::Unreadable => return Ok(Opinion::Agrees),
         };
@@ -120,9 +135,6 @@ impl<'a> LocalTurn<'a, '_> {
         requester: Requester,
     ) -> Result<Option<Opinion<'a>>, ProviderError> {
         let sentence = self.reader.sentence(self.text);
-        if sentence.is_prohibition() {
-            return Ok(Some(Opinion::Unasked));
-        }
         let guesses = calls::best_supported(&sentence);
         // With no grammar to hold it to the lines, a model does better with the tools that it was trained on.
         if (model.takes_grammars() || !self.has_use_for_tools)
@@ -144,9 +156,7 @@ impl<'a> LocalTurn<'a, '_> {
             let answer = small_talk::answer(self, model, requester)?;
             words = fit_to_show(self.reader, self.text, &answer);
         }
-        Ok(Some(Opinion::Says(
-            words.unwrap_or_else(|| AgentNote::CannotTell.words()),
-        )))
+        Ok(Some(words.map_or(Opinion::CannotTell, Opinion::Says)))
     }
 
     /// `None` if there are no guesses, or the model's answer cannot be read.

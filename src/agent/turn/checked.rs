@@ -55,6 +55,8 @@ impl<'a> Turn<'a> {
     fn useful_tools(&self) -> Vec<ToolSpec> {
         let check = self.call_check();
         let is_useful = |tool: &&ToolSpec| match tool.name.as_str() {
+            // Nothing adds the devices' states to the result of a step or a task.
+            "device_get" if self.instructions.is_nested => !check.has_order(),
             ADVANCE if self.context.routine_step.is_some() => true,
             name if name == PERSONA || TABLE.iter().any(|row| row.tool_name == Some(name)) => {
                 check.calls_for(name)
@@ -66,6 +68,31 @@ impl<'a> Turn<'a> {
             tool.description = RULE_FORM.into();
         }
         tools
+    }
+
+    fn as_local_turn(&self, has_use_for_tools: bool) -> LocalTurn<'a, '_> {
+        LocalTurn {
+            settings: &self.settings,
+            reader: self.reader,
+            text: self.grounds(),
+            earlier: &self.recalled.history,
+            is_answered: !self.answering_notes().is_empty()
+                || self.agent.plain.as_schedule(self.text).is_some(),
+            has_use_for_tools,
+            is_exposed: self.context.untrusted_source.is_some(),
+        }
+    }
+
+    /// Whether the message would go to a local model, which would not be asked about it. "Stop watering" must not wait
+    /// for that model's server to start, or to time out.
+    pub(super) fn is_settled_without_model(&self) -> bool {
+        let understanding = &self.heard.understanding;
+        self.settings.direct
+            && !self.instructions.is_nested
+            // Whoever says hello had better hear if the model is down.
+            && !matches!(understanding, Understanding::Hello)
+            && self.agent.providers.is_first_checked(self.instructions.model.as_deref())
+            && self.as_local_turn(false).is_settled(understanding)
     }
 
     pub(super) fn checked_step(
@@ -91,16 +118,7 @@ impl<'a> Turn<'a> {
         };
         self.room = None;
         if !self.instructions.is_nested && (self.checked.steps == 0 || !has_tools) {
-            let local = LocalTurn {
-                settings: &self.settings,
-                reader: self.reader,
-                text: self.grounds(),
-                earlier: &self.recalled.history,
-                is_answered: !self.answering_notes().is_empty()
-                    || self.agent.plain.as_schedule(self.text).is_some(),
-                has_use_for_tools: !tools.is_empty(),
-                is_exposed: self.context.untrusted_source.is_some(),
-            };
+            let local = self.as_local_turn(!tools.is_empty());
             if let Some(opinion) = local.opinion(&self.heard.understanding, model, requester)? {
                 // It may have been shown them.
                 for message in &self.recalled.history {
@@ -251,10 +269,18 @@ impl<'a> Turn<'a> {
             }
             (Some(words), _) => Opinion::Says(words),
             _ if self.context.receipts.is_empty() && request.named().is_empty() => {
-                Opinion::Says(AgentNote::CannotTell.words())
+                Opinion::CannotTell
             }
             _ => Opinion::Agrees,
         };
+        self.end_on(opinion)
+    }
+
+    /// A schedule or a rule that gets no answer has failed, and its owner is told so.
+    pub(super) fn end_on(&mut self, opinion: Opinion<'a>) -> Result<String, String> {
+        if matches!(opinion, Opinion::CannotTell) && !self.context.sender.is_in_person() {
+            return Err(AgentNote::CannotTell.words());
+        }
         Ok(self.conclude(opinion))
     }
 }

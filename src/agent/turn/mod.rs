@@ -207,6 +207,10 @@ impl<'a> Turn<'a> {
     /// The model's last words, or why there are none.
     fn converse(&mut self) -> Result<String, String> {
         self.context.notice_untrusted(self.text);
+        if self.is_settled_without_model() {
+            self.agent.approvals.change_topic(&self.context.sender);
+            return Ok(self.conclude(Opinion::Unasked));
+        }
         let (most, choice) = (
             self.instructions.most_steps,
             self.instructions.model.clone(),
@@ -235,7 +239,7 @@ impl<'a> Turn<'a> {
                     Some(words) => return Ok(words),
                     None => continue,
                 },
-                Step::Opinion(opinion) => return Ok(self.conclude(opinion)),
+                Step::Opinion(opinion) => return self.end_on(opinion),
             };
             let text = truth::sanitise(&completion.text);
             self.reply.said = self.said_with(&text);

@@ -46,6 +46,9 @@ impl<'a> Turn<'a> {
         match opinion {
             Opinion::Unasked | Opinion::Agrees => {}
             Opinion::Prefers(understanding) => self.heard.understanding = understanding,
+            Opinion::CannotTell => {
+                return self.conclude(Opinion::Says(AgentNote::CannotTell.words()));
+            }
             Opinion::Says(words) => {
                 self.reply.said = self.said_with(&words);
                 return words;

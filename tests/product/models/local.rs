@@ -89,6 +89,19 @@ fn what_the_grammar_has_read_goes_to_no_local_model() {
 }
 
 #[test]
+fn nor_does_it_wait_for_a_server_that_hangs() {
+    let model = Model::scripted(|_| Answer::Hang);
+    let home = Home::simulated(&format!(
+        "{}timeout = '1h'\n{DEVICES}",
+        model.section("llamacpp")
+    ));
+    assert_eq!(
+        actions(&home.ask("water the tomatoes for 10ms")),
+        ["pump on"]
+    );
+}
+
+#[test]
 fn with_every_message_sent_to_it_only_the_order_that_was_given_is_carried_out() {
     let model = Model::new([say("none")]);
     let (home, _daemon) = rig(&model, NO_DIRECT);
@@ -169,6 +182,7 @@ fn a_call_against_the_words_is_not_even_proposed() {
             "on",
         ),
         ("can you make the fan do its business", "fan", "73"),
+        ("can you make the pump stop its business", "pump", "on"),
         ("apaga la bomba", "kiln", "on"),
         ("book me a table for two", "heater", "on"),
     ] {
@@ -176,9 +190,7 @@ fn a_call_against_the_words_is_not_even_proposed() {
         let reply = home.ask(text);
         let call = format!("{device} {value}");
         assert!(
-            actions(&reply)
-                .iter()
-                .all(|it| it.ends_with('?') && !it.starts_with(&call)),
+            actions(&reply).iter().all(|it| !it.starts_with(&call)),
             "{text}: {reply}"
         );
         assert_eq!(states(&home), before, "{text}");
@@ -372,16 +384,16 @@ warm = "ask 'start the heater'"
 "#;
     let (home, _daemon) = rig(&model, routines);
     model.then([set("kiln", "on")]);
-    home.start(&[
-        "cron",
-        "add",
-        "0 6 * * *",
-        "Write a report on the soil, as it was yesterday",
-    ])
-    .finish()
-    .exits(0);
-    let run = home.run("cron run 1").exits(1);
-    (run.out + &run.err).has("did not match the words");
+    for (id, prompt, reason) in [
+        (1, UNREAD, "confirm"),
+        (2, "what rhymes with my name?", "reliably"),
+    ] {
+        home.start(&["cron", "add", "0 6 * * *", prompt])
+            .finish()
+            .exits(0);
+        let run = home.run(&format!("cron run {id}")).exits(1);
+        (run.out + &run.err).has(reason);
+    }
 
     home.run("routine run tend");
     until("the step to fail", || {
