@@ -335,7 +335,7 @@ fn fill(order: &mut ParsedOrder, before: &[Token], rest: &[Token]) -> Option<()>
         [Span(span), ..] if !follows(&[In, At, To]) => {
             order.hold.replace(*span).is_none().then_some(())?
         }
-        [Token::Term(term), ..] => order.target.terms.push(term.clone()),
+        [Token::Term(term), ..] => order.target.terms.push(term.after(before)),
         [RawPin(pin), ..] => order
             .target
             .pin

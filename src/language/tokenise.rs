@@ -141,6 +141,7 @@ impl Vocabulary {
             key,
             known,
             typo,
+            preposition: None,
         }
     }
 

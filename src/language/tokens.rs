@@ -15,6 +15,31 @@ pub struct Term {
     pub known: bool,
     /// Whether it had to be corrected to match a known word.
     pub typo: Typo,
+    /// In the words for a device, the word that opens its phrase, if that is not the first: the "for" of "coffee for my guests".
+    pub preposition: Option<Meaning>,
+}
+
+impl Term {
+    /// The term as one of the words for a device, where it comes after the tokens `before`.
+    pub fn after(&self, before: &[Token]) -> Self {
+        let opening = before
+            .iter()
+            .rposition(|it| it.term().is_none() && !it.is(&[The, A]));
+        let (earlier, phrase) = before
+            .split_at_checked(opening.unwrap_or(0))
+            .unwrap_or_default();
+        let is_linked = earlier.iter().any(|token| token.term().is_some());
+        // "In an emergency" gives no place.
+        let is_a_case = matches!(phrase, [Token::Word(In), Token::Word(A), ..]);
+        Self {
+            preposition: phrase
+                .first()
+                .and_then(Token::meaning)
+                .filter(|_| is_linked)
+                .map(|it| if is_a_case { A } else { it }),
+            ..self.clone()
+        }
+    }
 }
 
 /// One unit of a message.

@@ -182,6 +182,9 @@ impl EvalRig {
             .clear(&Filter::everything())
             .map_err(|error| error.to_string())?;
         for device in gate.devices().iter() {
+            if device.kind.is_settable() {
+                gate.end_hold(device);
+            }
             if !device.kind.is_settable() && !device.is_derived() {
                 let usual = device.first_simulated_value();
                 gate.simulate(device, given(&case.inputs_before, device).unwrap_or(usual))

@@ -219,7 +219,11 @@ impl<'a> Sentence<'a> {
                 .filter(|it| self.vocabulary.is_light(it));
             order.states = vec![if lights.all(is_off) { On } else { Up }];
         }
-        order.opener = Some(Verb);
+        // With no verb, a remark beside the order weighs more: "heater on since breakfast".
+        order.opener = says(&[
+            Verb, Move, Power, Start, Stop, Open, Close, Lock, Unlock, Want,
+        ])
+        .then_some(Verb);
         order.target = nouns.target;
         self.vocabulary.read_here(&mut order.target);
         Some(order)

@@ -52,6 +52,14 @@ impl Sentence<'_> {
                     Token::Word(mark @ (All | Light | Here)) => target.marks.push(*mark),
                     Token::Word(Every) => target.marks.push(All),
                     Token::RawPin(_) => return None,
+                    // The "sounds" of "stop making sounds" must not get lost.
+                    Token::Word(Is)
+                        if place > 0
+                            && self.starts_as_an_order()
+                            && !self.has_listed("passive") =>
+                    {
+                        return None;
+                    }
                     Token::Term(term) if vocabulary.is_among("chatter", term) => {}
                     Token::Term(term) if vocabulary.is_among("lighting", term) => is_felt = true,
                     Token::Term(term) if self.is_an_unknown_verb(term, tokens, place) => {
@@ -60,7 +68,7 @@ impl Sentence<'_> {
                             return None;
                         }
                     }
-                    Token::Term(term) => target.terms.push(term.clone()),
+                    Token::Term(term) => target.terms.push(term.after(tokens.get(..place)?)),
                     _ => {}
                 }
             }

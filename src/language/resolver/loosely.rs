@@ -2,6 +2,7 @@
 
 use crate::devices::Device;
 use crate::language::Trust;
+use crate::language::lexicon::Meaning::{For, In};
 use crate::language::order::TargetWords;
 use crate::language::sentence::Sentence;
 use crate::language::target::DeviceMatch;
@@ -57,27 +58,34 @@ impl Vocabulary {
         let Some((term, after)) = terms.get(place..).and_then(<[Term]>::split_first) else {
             return false;
         };
-        // "The games room."
-        let is_a_place = self.is_among("place", term)
-            || !term.known
-                && after
-                    .first()
-                    .is_some_and(|next| self.is_among("here", next));
+        let mut phrase = after
+            .iter()
+            .take_while(|it| it.preposition == term.preposition);
+        let is_unmistakable = || is_alone && self.says_all_of(terms, device);
         let is_served =
             |noun: &Term| self.is_its_product(noun, device) || self.is_among("serving", noun);
-        let is_unmistakable = || is_alone && self.says_all_of(terms, device);
+        let is_a_maker = terms.iter().any(|it| self.is_its_product(it, device));
+        let is_unplaced = || (is_a_maker || self.is_a("unplaced", device)) && is_unmistakable();
+        // "In the games room", "for the film", "with milk".
+        let is_where_or_why = self.is_among("place", term)
+            || !term.known
+                && phrase
+                    .clone()
+                    .next()
+                    .is_some_and(|next| self.is_among("here", next))
+            || !term.known
+                && matches!(term.preposition, Some(For | In))
+                && !self.is_among("colour", term)
+                && !self.may_call_off(term);
         self.is_among("padding", term)
             || self.is_among("here", term)
-            || is_a_place && self.is_a("unplaced", device) && is_unmistakable()
-            || self.is_among("fitting", term) && self.is_light(device) && is_unmistakable()
-            || self.is_among("fixture", term) && self.is_light(device) && self.says_all_of(terms, device)
-            // "A strong black coffee."
-            || terms.iter().any(|it| self.is_its_product(it, device))
-                && (is_served(term) || !term.known && after.iter().any(is_served))
+            || is_where_or_why && is_unplaced()
+            || self.is_light(device) && self.is_among("fitting", term) && is_unmistakable()
+            || self.is_light(device) && self.is_among("fixture", term) && self.says_all_of(terms, device)
+            // "A large cup of black coffee."
+            || is_a_maker && (is_served(term) || !term.known && phrase.clone().any(is_served))
             // People call a socket after its maker, or after what is plugged into it.
-            || after.iter().any(|noun| self.stands_for(noun, device))
-                && self.is_a("socket", device)
-                && is_unmistakable()
+            || self.is_a("socket", device) && phrase.any(|noun| self.stands_for(noun, device)) && is_unmistakable()
     }
 }
 

@@ -9,6 +9,7 @@ mod languages;
 #[cfg(feature = "plans")]
 mod plans;
 mod replies;
+mod spoken_orders;
 mod tool_calls;
 mod turns;
 mod understanding;

@@ -19,8 +19,8 @@ fn with_no_model_every_set_keeps_its_score_and_nothing_is_switched_wrongly() {
         ("brewery", "95"),
         ("house", "95"),
         ("workshop", "95"),
-        ("henhouse", "90"),
-        ("campervan", "85"),
+        ("henhouse", "93"),
+        ("campervan", "88"),
     ] {
         Home::empty()
             .start(&["eval", "--at-least", least, &set_path(name)])
@@ -40,13 +40,16 @@ fn a_case_is_judged_by_what_the_devices_did() {
         {"say": "soil?", "after": {}, "reply": "61"},
         {"say": "pump on", "after": {"pump": "on"}, "for_s": 20},
         {"say": "fan 30%", "after": {"fan": 40}},
+        {"say": "fan up", "before": {"fan": 30}, "after": {"fan": "higher"}},
+        {"say": "fan off", "before": {"fan": 30}, "after": {"fan": "lower"}},
     ]);
     let ran = eval(&Home::new(""), json!({"cases": cases})).exits(1);
     ran.out
         .has("miss  \"soil?\"")
         .has("miss  \"pump on\"")
         .has("wrong \"fan 30%\"")
-        .has("3/6 right (50%), 1 wrong");
+        .has("wrong \"fan off\"")
+        .has("4/8 right (50%), 2 wrong");
 }
 
 #[test]
