@@ -126,11 +126,7 @@ fn answer_latest(
 
 /// `None` unless the message is plain.
 fn obey(agent: &Agent, text: &str, context: &mut RequestContext) -> Option<Answered> {
-    let answered = if agent.plain.try_fixed_forms(text, context) {
-        Answered::default()
-    } else {
-        obey_sentence(agent, text, context)?
-    };
+    let answered = obey_sentence(agent, text, context)?;
     if context.waiting_requests().is_empty() {
         // The conversation has moved on, so a later "ok" must not confirm something older.
         agent.approvals.change_topic(&context.sender);

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::commands::Receipt;
 use crate::devices::{Device, Devices};
-use crate::language::{Inquiry, PresentValues, Sentence, Trust, Understanding, Vocabularies};
+use crate::language::{Inquiry, Sentence, Trust, Understanding};
 use crate::store::ExpiringStore;
 
 /// After this, "turn it on" may be about anything.
@@ -36,10 +36,11 @@ pub struct Heard<'a> {
 impl Heard<'_> {
     /// Whether no model could do better, so that it is answered without waiting for one.
     pub fn is_plain(&self) -> bool {
-        use Understanding::{Ask, Do, Limit, StopUntil};
+        use Understanding::{Ask, Automate, Do, Limit, StopUntil};
         self.is_answer
             || matches!(self.understanding, Do { trust: Trust::Plain, .. } | Ask { trust: Trust::Plain, .. } | Limit)
             || matches!(self.understanding, Understanding::Inquiry { trust: Trust::Plain, .. })
+            || matches!(self.understanding, Automate(_, Trust::Plain))
             // A model might work out the wrong end, or leave the pump running while it asks.
             || matches!(self.understanding, StopUntil { trust: Trust::Plain | Trust::Inferred, .. })
     }
@@ -49,9 +50,8 @@ impl Dialogue {
     pub fn hear<'a>(
         &'a self,
         text: &'a str,
-        vocabularies: &'a Vocabularies,
         devices: &'a Devices,
-        present: &'a PresentValues,
+        read: &dyn Fn(&'a str) -> Sentence<'a>,
     ) -> Heard<'a> {
         let topic: Vec<&Device> = devices
             .iter()
@@ -59,12 +59,7 @@ impl Dialogue {
             .collect();
         let texts = self.open.iter().map(String::as_str).chain([text]);
         let sentences: Vec<Sentence> = texts
-            .map(|text| {
-                vocabularies
-                    .sentence(text, devices)
-                    .knowing(present)
-                    .after_step_down(self.went_down)
-            })
+            .map(|text| read(text).after_step_down(self.went_down))
             .collect();
         if let [request, answers @ ..] = sentences.as_slice()
             && !answers.is_empty()

@@ -48,7 +48,9 @@ fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
             went_down: false,
         };
         let heard = dialogue
-            .hear(answer, &vocabularies, &devices, &|_| None)
+            .hear(answer, &devices, &|text| {
+                vocabularies.sentence(text, &devices)
+            })
             .understanding;
         let mut intents = vocabularies.sentence(text, &devices).guesses();
         if let Understanding::Do {

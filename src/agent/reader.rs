@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::dialogue::{Dialogue, Heard};
 use crate::devices::Devices;
-use crate::language::{Languages, PresentValues, Sentence, Vocabularies};
+use crate::language::{Automations, Languages, PresentValues, Sentence, Vocabularies};
 
 /// The devices and their vocabularies as one snapshot, since a reload may replace the devices at any time.
 pub struct SentenceReader {
@@ -12,6 +12,7 @@ pub struct SentenceReader {
     languages: Arc<Languages>,
     vocabularies: Vocabularies,
     present: Box<PresentValues>,
+    automations: Arc<dyn Automations + Send + Sync>,
 }
 
 impl SentenceReader {
@@ -19,12 +20,14 @@ impl SentenceReader {
         devices: Arc<Devices>,
         languages: Arc<Languages>,
         present: Box<PresentValues>,
+        automations: Arc<dyn Automations + Send + Sync>,
     ) -> Self {
         Self {
             vocabularies: Vocabularies::new(&languages, &devices),
             devices,
             languages,
             present,
+            automations,
         }
     }
 
@@ -43,9 +46,10 @@ impl SentenceReader {
         self.vocabularies
             .sentence(text, &self.devices)
             .knowing(&*self.present)
+            .beside(&*self.automations)
     }
 
     pub fn hear<'a>(&'a self, text: &'a str, dialogue: &'a Dialogue) -> Heard<'a> {
-        dialogue.hear(text, &self.vocabularies, &self.devices, &*self.present)
+        dialogue.hear(text, &self.devices, &|text| self.sentence(text))
     }
 }

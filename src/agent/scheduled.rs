@@ -13,7 +13,8 @@ use crate::base::message::Message;
 use crate::base::text::json_text;
 use crate::commands::{Action, Command, Receipt, Reply, RequestContext};
 use crate::devices::Devices;
-use crate::language::{Intent, RoutineRequest, Trust, Understanding, routine_request};
+use crate::language::{Automation, Intent, Trust, Understanding};
+use crate::messages::automating;
 use crate::messages::conversation::{self, AgentNote, Shortfall};
 use crate::messages::{self, Bilingual, Locale, Words};
 use crate::policy::{Role, Sender, untrusted};
@@ -77,35 +78,34 @@ fn as_step(intent: Intent) -> Result<ScheduleStep, String> {
     }
 }
 
+fn run_step(routine: &str, scale: Option<String>) -> Result<ScheduleStep, String> {
+    match scale {
+        Some(scale) if parse_scale(&scale).is_none() => Err(RoutineError::BadScale(scale).words()),
+        _ => Ok(ScheduleStep::running(routine, scale)),
+    }
+}
+
 impl ScheduledRuns {
-    /// For `run NAME`. A misspelt name is refused, or the text would be taken for a prompt.
+    /// For `run NAME [at SCALE]`, which is a command whatever the language. A misspelt name is refused, or the text
+    /// would be taken for a prompt.
     fn as_run_of_routine(&self, text: &str) -> Result<Option<ScheduleStep>, String> {
-        let (known, devices) = (self.0.executor.routine_names(), self.devices());
-        let problem = match routine_request(text, &known, &devices) {
-            Some(RoutineRequest::Run {
-                scale: Some(scale), ..
-            }) if parse_scale(&scale).is_none() => RoutineError::BadScale(scale),
-            Some(RoutineRequest::Run { name, scale }) => {
-                return Ok(Some(ScheduleStep::running(&name, scale)));
-            }
-            _ => match text.split_once(' ') {
-                Some(("run", name)) if known.iter().any(|it| it == name) => {
-                    return Ok(Some(ScheduleStep::running(name, None)));
-                }
-                Some(("run", name))
-                    if !known.is_empty()
-                        && !name.contains(' ')
-                        && devices.named(name).is_none() =>
-                {
-                    RoutineError::NotFound {
-                        name: name.into(),
-                        known,
-                    }
-                }
-                _ => return Ok(None),
-            },
+        let (name, scale) = match *text.split_whitespace().collect::<Vec<_>>().as_slice() {
+            ["run", name] => (name, None),
+            ["run", name, "at", scale] if scale.ends_with('%') => (name, Some(scale.into())),
+            _ => return Ok(None),
         };
-        Err(problem.words())
+        let known = self.0.executor.routine_names();
+        if known.iter().any(|it| it == name) {
+            return run_step(name, scale).map(Some);
+        }
+        if known.is_empty()
+            || self.devices().named(name).is_some()
+            || known.iter().any(|it| it.eq_ignore_ascii_case(name))
+        {
+            return Ok(None);
+        }
+        let name = name.into();
+        Err(RoutineError::NotFound { name, known }.words())
     }
 
     /// Whether the action was refused only because its output is on hold.
@@ -127,23 +127,42 @@ impl ScheduleExecutor for ScheduledRuns {
         if let Some(step) = self.as_run_of_routine(text)? {
             return Ok(vec![step]);
         }
-        match self
-            .0
-            .plain
-            .reader()
-            .sentence(text)
-            .stored()
-            .understand(&[])
-        {
+        let reader = self.0.plain.reader();
+        let sentence = reader.sentence(text).stored();
+        match sentence.understand(&[]) {
             Understanding::Do {
                 intents,
                 trust: Trust::Plain,
             } => intents.into_iter().map(as_step).collect(),
+            // In a chat, too, a model would get this, and without one it is done.
+            Understanding::Do {
+                intents,
+                trust: Trust::Inferred,
+            } if intents.iter().all(Intent::is_change)
+                && sentence.length_without_unit().is_none() =>
+            {
+                if self.has_model() {
+                    Ok(Vec::new())
+                } else {
+                    intents.into_iter().map(as_step).collect()
+                }
+            }
+            Understanding::Automate(Automation::RunRoutine(run), _) => match run.length {
+                Some(_) => Err(automating::routine_has_own_times(&run.name, None)),
+                None => Ok(vec![run_step(
+                    &run.name,
+                    run.scale.map(|scale| format!("{scale}%")),
+                )?]),
+            },
             Understanding::Ask {
                 question,
                 trust: Trust::Plain,
             } => Err(conversation::incomplete_command(&question.words())),
             Understanding::Limit => Err(AgentNote::StatesALimit.words()),
+            _ if sentence.is_nearly_a_command() => Err(automating::nearly_a_command(
+                text,
+                sentence.length_without_unit(),
+            )),
             _ => Ok(Vec::new()),
         }
     }

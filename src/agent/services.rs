@@ -1,11 +1,13 @@
 //! The agent's part in the commands that are about conversations and tools.
 
+use std::sync::Arc;
+
 use super::Agent;
 use super::dialogue::Dialogue;
 use crate::base::message::{Arguments, Message};
 use crate::commands::{AgentServices, RequestContext, ToolError};
 use crate::devices::Device;
-use crate::language::Period;
+use crate::language::{Languages, Period};
 use crate::messages::approvals;
 use crate::messages::conversation::{ModelChoice, ModelProblem};
 use crate::policy::{Sender, untrusted};
@@ -59,6 +61,10 @@ impl AgentServices for Agent {
 
     fn is_supply(&self, device: &Device) -> bool {
         self.plain.reader().sentence(&device.name).is_supply(device)
+    }
+
+    fn languages(&self) -> Arc<Languages> {
+        self.settings.get().languages.clone()
     }
 
     fn clear_conversation(&self, conversation: &str, erase: bool) -> Result<(), StoreError> {

@@ -15,7 +15,7 @@ use crate::base::message::{Arguments, Outcome};
 use crate::devices::{Device, Devices};
 use crate::events::Bus;
 use crate::gate::Gate;
-use crate::language::Period;
+use crate::language::{Languages, Period};
 use crate::memory::Notebook;
 use crate::messages::conversation::{ModelChoice, ModelProblem};
 use crate::policy::{Policy, Sender};
@@ -50,6 +50,9 @@ pub trait AgentServices: Send + Sync {
     /// Whether the device's name says that it measures something that can run out.
     fn is_supply(&self, device: &Device) -> bool;
 
+    /// The languages that are understood now.
+    fn languages(&self) -> Arc<Languages>;
+
     fn clear_conversation(&self, conversation: &str, erase: bool) -> Result<(), StoreError>;
 
     /// With no `name`, it only tells the present choice.
@@ -75,6 +78,8 @@ pub struct Parts {
     pub memory: Arc<Notebook>,
     pub profile: Profile,
     pub bus: Bus,
+    /// Those of the config at the start. They are for a process with no agent, which never reloads.
+    pub languages: Arc<Languages>,
     /// False in a process that ends with its command or its chat.
     pub is_daemon: bool,
 }

@@ -18,7 +18,9 @@ mod context;
 mod conversation;
 mod declare;
 mod encoding;
+mod entries;
 mod error;
+mod exact;
 mod execute;
 mod executor;
 mod facts;
@@ -50,6 +52,9 @@ pub use approvals::{Approvals, Pending};
 pub use arguments::{Argument, ArgumentProblem, BadArgument, Choices, CliForm, ValueType};
 pub use context::RequestContext;
 pub use error::Error;
+#[cfg(test)]
+pub use exact::exact_time;
+pub use exact::{actions_text, rule_text, time_texts};
 pub use executor::{Administration, AgentServices, Executor, Parts};
 pub use listings::{AuditQuery, HistoryQuery, NoteQuery};
 pub use outputs::{HOLD, RELEASE};
@@ -289,12 +294,13 @@ declare::commands! {
             .http(&["POST /api/tasks/{id}/pause"])
         => schedules::pause(executor, context, *id, *length, until.as_deref());
 
-    SkipRun { id: i64 = SCHEDULE.model("") }:
+    /// A sentence like "skip Friday" gives the `run` that it means, as a Unix time.
+    SkipRun { id: i64 = SCHEDULE.model(""), run: Option<i64> = arg("run") }:
         from_role(Member, ChangeSchedules).in_person().audit(Audit::Change)
             .tool("cron_manage", Offer::WithSchedules, "").action("skip")
             .cli("cron skip", "Leave out a schedule's next run", "cron skip 3")
             .http(&["POST /api/tasks/{id}/skip"])
-        => schedules::skip(executor, context, command, *id);
+        => schedules::skip(executor, context, command, *id, *run);
 
     ResumeSchedule { id: i64 = SCHEDULE.model("") }:
         from_role(Member, ChangeSchedules).in_person().audit(Audit::Change)
@@ -394,7 +400,7 @@ declare::commands! {
     }:
         from_role(Member, ReadRules).runs_with(Needs::Storage).like_tool("rule_list")
             .cli("rule test", "Replay a rule over the recorded history", "rule test 3 --since 7d")
-        => rules::test(executor, rule, *since);
+        => rules::test(executor, context, rule, *since);
 
     // Routines.
 

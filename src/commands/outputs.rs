@@ -85,11 +85,6 @@ impl Command {
 }
 
 impl Executor {
-    /// The time from now until words like "friday" or "tomorrow 6am", in the config's zone.
-    pub fn time_until(&self, words: &str) -> Result<Duration, Error> {
-        Ok(self.scheduler()?.time_until(words)?)
-    }
-
     /// Whether `command` only makes outputs safe. Such a command passes full queues, used-up caps and reused ids, and
     /// needs no one-time code.
     pub fn is_towards_safety(&self, command: &Command) -> bool {
@@ -196,10 +191,10 @@ pub fn hold_until(
     device: &str,
     until: &str,
 ) -> Result<Response, Error> {
-    let length = executor
-        .scheduler()?
-        .time_until(until)
-        .map_err(|problem| Error::BadEndOfHold(one_line(&shorten(device, 64)), problem))?;
+    let length = executor.time_until(until).map_err(|error| match error {
+        Error::Schedule(problem) => Error::BadEndOfHold(one_line(&shorten(device, 64)), problem),
+        other => other,
+    })?;
     set(executor, context, device, HOLD, Some(length), false)
 }
 

@@ -30,7 +30,7 @@ impl Report for RuleRemoved {}
 impl Report for RuleReplay {}
 
 pub fn add(executor: &Executor, context: &RequestContext, text: &str) -> Result<Response, Error> {
-    let rules = &executor.parts.rules;
+    let (rules, text) = (&executor.parts.rules, &executor.exact_rule(context, text)?);
     let rule = rules
         .propose(None, text, &context.sender)
         .map_err(Error::unreadable)?;
@@ -56,6 +56,7 @@ pub fn edit(
 ) -> Result<Response, Error> {
     let (rules, id) = (&executor.parts.rules, id.trim());
     let old = rules.propose_removal(id, &context.sender)?;
+    let text = &executor.exact_rule(context, text)?;
     let new = rules
         .propose(Some(id), text, &context.sender)
         .map_err(Error::unreadable)?;
@@ -80,8 +81,7 @@ pub fn pause(
     length: Option<Duration>,
     until: Option<&str>,
 ) -> Result<Response, Error> {
-    let pause = Pause::starting_now(length, until, &executor.parts.rules.zone())
-        .map_err(Error::unreadable)?;
+    let pause = executor.pause(length, until, &executor.parts.rules.zone())?;
     set_pause(executor, context, id, Some(pause))
 }
 
@@ -139,10 +139,15 @@ pub fn list(executor: &Executor) -> Result<Response, Error> {
     Ok(Response::report(executor.parts.rules.list()?))
 }
 
-pub fn test(executor: &Executor, rule: &str, since: Option<Duration>) -> Result<Response, Error> {
+pub fn test(
+    executor: &Executor,
+    context: &RequestContext,
+    rule: &str,
+    since: Option<Duration>,
+) -> Result<Response, Error> {
     let parts = &executor.parts;
     Ok(Response::report(parts.rules.test(
-        rule,
+        &executor.exact_rule(context, rule)?,
         since.unwrap_or(A_DAY),
         &parts.history,
     )?))

@@ -13,12 +13,12 @@ use super::receipt::Subject;
 use super::response::{Report, Response};
 use super::routines;
 use crate::automation::schedules::{
-    ClockTrusted, Pause, RunCancelled, RunList, RunResult, ScheduleDraft, ScheduleList,
-    ScheduleProposal, ScheduleRemoved, ScheduleSaved,
+    ClockTrusted, RunCancelled, RunList, RunResult, ScheduleDraft, ScheduleList, ScheduleProposal,
+    ScheduleRemoved, ScheduleSaved,
 };
 use crate::messages::Words;
 use crate::messages::approvals::Summary;
-use crate::policy::{Activity, AskedBy, Denial};
+use crate::policy::{Activity, AskedBy, Decision, Denial};
 
 /// A prompt's report may repeat a web page that the model has read.
 const REPORTS: &str = "the reports of schedules";
@@ -96,6 +96,7 @@ pub fn save(
         ),
         _ => return Err(Error::NotRunning),
     };
+    draft.when = draft.when.map(|when| executor.exact_time(&when));
     let mut author = context.sender.clone();
     if let Some(bot) = &bot {
         executor
@@ -196,7 +197,7 @@ pub fn pause(
 ) -> Result<Response, Error> {
     let scheduler = executor.scheduler()?;
     let zone = scheduler.zone();
-    let pause = Pause::starting_now(length, until, &zone).map_err(Error::unreadable)?;
+    let pause = executor.pause(length, until, &zone)?;
     // A yes that comes after 18:00 must not turn "until 18:00" into a day.
     let command = Command::PauseSchedule {
         id,
@@ -226,12 +227,15 @@ pub fn skip(
     context: &RequestContext,
     command: &Command,
     id: i64,
+    run: Option<i64>,
 ) -> Result<Response, Error> {
     match ask_before_stopping(executor, context, command, Summary::skipping_run(id))? {
         Some(question) => Ok(question),
-        None => Ok(Response::report(
-            executor.scheduler()?.skip_next(id, &context.sender)?,
-        )),
+        None => Ok(Response::report(executor.scheduler()?.skip_next(
+            id,
+            run,
+            &context.sender,
+        )?)),
     }
 }
 
@@ -327,6 +331,9 @@ fn ask_before_stopping(
     summary: Summary,
 ) -> Result<Option<Response>, Error> {
     let autonomy = executor.parts.policy.autonomy();
-    autonomy.decide(context.asked_by, Activity::ChangeSchedules, false)?;
+    if autonomy.decide(context.asked_by, Activity::ChangeSchedules, false)? == Decision::Confirm {
+        return questions::ask(executor, context, Proposal::new(command.clone(), summary))
+            .map(Some);
+    }
     questions::ask_if_dictated(executor, context, command, summary)
 }

@@ -8,6 +8,7 @@ use crate::commands::{Approvals, Executor, Parts, TurnQueue};
 use crate::devices::state_word;
 use crate::events::{Bus, Event};
 use crate::gate::Gate;
+use crate::language::Languages;
 use crate::memory::{MemorySettings, Notebook};
 use crate::messages::{Words, events};
 use crate::policy::{Autonomy, Policy};
@@ -25,6 +26,7 @@ pub struct Components {
     pub policy: Arc<Policy>,
     pub approvals: Arc<Approvals>,
     pub turns: Arc<TurnQueue>,
+    languages: Arc<Languages>,
 }
 
 impl Components {
@@ -45,6 +47,7 @@ impl Components {
             policy: Arc::new(Policy::new(autonomy, agent.bots.clone(), expiring.clone())),
             approvals: Arc::new(Approvals::new(expiring.clone(), autonomy.approval_timeout)),
             turns: Arc::default(),
+            languages: agent.languages.clone(),
             expiring,
             database,
             bus,
@@ -63,6 +66,7 @@ impl Components {
             memory: self.memory.clone(),
             profile: Profile(self.database.clone()),
             bus: self.bus.clone(),
+            languages: self.languages.clone(),
             is_daemon,
         })
     }

@@ -127,6 +127,8 @@ pub struct Device {
     /// Its pin or its topic. What an output owes, such as a rest, stays with this when its id changes.
     pub address: Option<String>,
     pub behaviour: Behaviour,
+    /// The least and the most that a sensor is believed to read, if the config gives its `range`.
+    pub believed: Option<[f64; 2]>,
     /// A sensor's value is the mean over this time.
     pub smooth: Option<Duration>,
     /// How the quantity that an output gives is known.

@@ -193,6 +193,8 @@ fn read_device(
         sim_value: None,
         address: None,
         behaviour: Behaviour::Wired,
+        // A mistake in it is reported by the driver that it belongs to.
+        believed: keys.pair("range").ok().flatten(),
         smooth: None,
         dosing: None,
         owner: None,

@@ -19,6 +19,8 @@ pub struct Finer {
     pub tokens: Vec<Token>,
     /// One for each of `tokens`.
     sources: Vec<Source>,
+    /// The words of the message.
+    pub words: Vec<String>,
 }
 
 /// Where one of the finer tokens came from.
@@ -44,6 +46,12 @@ impl Finer {
         plain
     }
 
+    /// The part of [`Self::tokens`] that a part of [`Self::words`] has become.
+    pub fn tokens_of(&self, words: Range<usize>) -> Range<usize> {
+        let first_from = |word| self.sources.partition_point(|source| source.word < word);
+        first_from(words.start)..first_from(words.end)
+    }
+
     /// A part of [`Self::tokens`] as it was written in the message `text`, from one space to another.
     pub fn written<'t>(&self, text: &'t str, part: Range<usize>) -> &'t str {
         let offset = |token: usize| {
@@ -59,7 +67,9 @@ impl Finer {
             offset
         };
         let written = text.get(offset(part.start)..offset(part.end));
-        written.unwrap_or_default().trim()
+        written
+            .unwrap_or_default()
+            .trim_matches([' ', ',', ';', '.', '!'])
     }
 
     /// Adds tokens that have no finer meaning.
@@ -83,6 +93,18 @@ impl Finer {
 }
 
 impl Vocabulary {
+    /// A word file may also give these two meanings as `list until` and `list today`.
+    fn listed_end(&self, words: &[String]) -> Option<(usize, &'static [Meaning])> {
+        let ends: [(_, &[Meaning]); 2] = [("until", &[Until]), ("today", &[Today])];
+        ends.into_iter().find_map(|(list, meanings)| {
+            let lengths = self.lexicon.list(list).filter_map(|phrase| {
+                let length = phrase.split(' ').count();
+                phrase.split(' ').eq(words.get(..length)?).then_some(length)
+            });
+            Some((lengths.max()?, meanings))
+        })
+    }
+
     pub(super) fn finer(&self, text: &str) -> Finer {
         let words = self.words(text);
         let mend = words.len() <= MOST_MENDED;
@@ -100,7 +122,10 @@ impl Vocabulary {
             let clock = clock_time(word).filter(|_| !is_measured || word.contains(':'));
             let phrase = match &clock {
                 Some(clock) => Some((1, std::slice::from_ref(clock))),
-                None => self.lexicon.finer_phrase(rest),
+                None => self
+                    .lexicon
+                    .finer_phrase(rest)
+                    .or_else(|| self.listed_end(rest)),
             };
             let phrase = phrase.filter(|(own, _)| *own > length || *own == length && !is_a_name);
             let may_join =
@@ -120,6 +145,7 @@ impl Vocabulary {
             place += length;
         }
         finer.add_ordinary(ordinary.get(added..).unwrap_or_default(), first);
+        finer.words = words;
         finer
     }
 }

@@ -177,25 +177,28 @@ fn other_negations_and_pauses_switch_nothing() {
 }
 
 #[test]
-fn a_stop_with_an_end_keeps_its_words() {
+fn a_stop_may_have_an_end() {
     let texts = "stop watering until Friday | Sprinkler off till Friday, please | no watering until Friday. | don't water until Friday
         keep the sprinkler off until Friday, it's raining | suspend watering, until Friday please";
-    mean(texts, "stop sprinkler until \"Friday\"");
+    mean(texts, "stop sprinkler until \"at friday 0:00\"");
     mean(
         "heater and fan off until Friday, 18:00",
-        "stop heater, fan until \"Friday, 18:00\"",
+        "stop heater, fan until \"at friday 18:00\"",
     );
     mean(
-        "stop watering for today | skip watering today | don't water today",
-        "stop sprinkler until \"tomorrow\"",
+        "stop watering for today | skip watering today | don't water today | skip today's watering",
+        "stop sprinkler until \"at tomorrow 0:00\"",
     );
     mean(
         "stop watering until I say so",
         "stop sprinkler until \"I say so\"",
     );
+    mean(
+        "stop watering for the rest of the week | no watering this week | until Monday, no watering",
+        "stop sprinkler until \"at monday 0:00\"",
+    );
     let vague = "stop watering for a while | stop watering for a few days | no watering for the winter | skip watering
-        pause the sprinkler for 3 | stop watering for the rest of the week | no watering this week
-        stop watering for the next few days";
+        pause the sprinkler for 3 | no watering this month | stop watering for the next few days";
     mean(vague, "stop sprinkler until \"\"");
     let others = "heater on until Friday | don't stop the heater until 6 | he said stop watering until Friday | heater on today
         stop watering until Friday, he said | is the heater off until Friday? | heater off at 6 until 8 | fan on and heater off until 6

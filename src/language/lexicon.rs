@@ -55,7 +55,7 @@ meanings! {
     Morning Afternoon Evening Night Daytime Am Pm Oclock Noon Midnight Sunrise Sunset Dawn Dusk
     This Next Last Other Ago Hence Since Until Before After Between Awhile
     When If Unless Else Or Cooldown Becomes Reaches Above Below Than High Minus Degrees Celsius Fahrenheit Freezing
-    Tell Alert Rule Schedule Routine Add Change Delete Skip Resume Release Hold
+    Tell Alert Rule Schedule Routine Add Change Delete Cancel Skip Resume Release Hold
 
     Average Length Count Amount Why Health Trouble Gear Held Note Connect Called Rename
 }
@@ -112,6 +112,9 @@ const LISTS: &[&str] = &[
     "allowing",
     "scant",
     "ample",
+    "nightly",
+    "listing",
+    "ought",
     "least",
     "most",
     "perfect",

@@ -15,12 +15,15 @@
 //! | `notes` | Requests to remember |
 //! | `remarks` | Whether what else the message says puts its orders in doubt |
 //! | `pauses`, `limits` | Orders to stay off for a time, and words that only state a limit |
+//! | `finer`, `times`, `when` | The second meanings of words, and the days and times that they give |
+//! | `automation` | Rules, schedules and routines |
 //! | `answer` | The reply to "which one?" |
 //! | `mentions`, `guesses` | For the rest: what it is about, and what a tiny model may propose |
 //! | `inquiry`, `period` | Questions about the past, about why, and about whether all is well |
 //! | `grounding` | Whether the words back a local model's call, and whether its own words may be shown |
 
 mod answer;
+mod automation;
 mod calling;
 mod clause;
 mod dividing;
@@ -47,7 +50,6 @@ mod steps;
 mod remarks;
 mod resolver;
 mod rewrites;
-mod routines;
 mod senses;
 mod sentence;
 mod spelling;
@@ -58,21 +60,24 @@ mod tokens;
 mod understand;
 mod value;
 mod vocabulary;
+mod when;
 mod words;
 
 use std::time::Duration;
 
+pub use automation::{
+    Action, Amendment, Automation, Automations, Condition, Entry, EntryKind, Gap, RoutineRun,
+    RuleWords, Test,
+};
 pub use guesses::Support;
 pub use inquiry::{DeviceSort, Figure, Inquiry, NoteMeant, Setup};
 pub use languages::{BUILT_IN, ENGLISH, Language, Languages, Vocabularies};
-#[cfg(test)]
 pub use lexicon::Lexicon;
 pub use period::{Day, PartOfDay, Period, Point};
-pub use routines::{RoutineRequest, routine_request};
 pub use sentence::{PresentValues, Sentence};
 pub use value::TOGGLE;
-#[cfg(test)]
 pub use vocabulary::Vocabulary;
+pub use when::{ComingRun, Days, When};
 
 use crate::devices::Device;
 
@@ -95,13 +100,14 @@ pub enum Understanding<'a> {
         intents: Vec<Intent<'a>>,
         trust: Trust,
     },
-    /// An order to switch off until `end`, a day or a time in words that the caller has to parse. `end` is empty if the
-    /// message gives only a vague one, like "for a while".
+    /// An order to switch off until `end`.
     StopUntil {
         devices: Vec<&'a Device>,
         trust: Trust,
-        end: &'a str,
+        end: StopEnd<'a>,
     },
+    /// A request about the rules, the schedules, the routines or the holds.
+    Automate(Automation<'a>, Trust),
     /// A bound on an output, like "cap the fan at 60%", which is no order.
     Limit,
     /// An order with a gap, which the answer to `question` fills.
@@ -111,7 +117,7 @@ pub enum Understanding<'a> {
     },
     /// An order that cannot be carried out, and why.
     Cannot(Impossible<'a>),
-    /// An order for another time, or with a condition.
+    /// An order for another time, or with a condition, that cannot be read.
     Later,
     /// A question that Pinward's own code answers.
     Inquiry {
@@ -128,6 +134,16 @@ pub enum Understanding<'a> {
     Talk,
 }
 
+/// When an order to stay off ends.
+#[derive(Debug)]
+pub enum StopEnd<'a> {
+    At(When),
+    /// These words are no day and no time, like "the tomatoes are ripe".
+    Unread(&'a str),
+    /// It gives none, or one like "for a while".
+    Vague,
+}
+
 /// What has to be asked before an order is complete.
 #[derive(Debug)]
 pub enum Clarification<'a> {
@@ -138,6 +154,7 @@ pub enum Clarification<'a> {
     },
     /// The order gives no level for these devices.
     WhatLevel(Vec<&'a Device>),
+    Automation(Gap<'a>),
 }
 
 /// Why an order that was understood cannot be carried out.

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use super::automation::{Automations, NoAutomations};
 use super::clause::{Clause, clauses};
 use super::finer::Finer;
 use super::lexicon::Meaning::{self, *};
@@ -36,6 +37,7 @@ pub struct Sentence<'a> {
     pub(super) present: &'a PresentValues,
     /// The message before it was a step down, so that "a bit more" is another.
     pub(super) follows_step_down: bool,
+    pub(super) automations: &'a dyn Automations,
     finer: OnceCell<Finer>,
 }
 
@@ -50,6 +52,7 @@ impl<'a> Sentence<'a> {
             is_stored: false,
             follows_step_down: false,
             present: &|_| None,
+            automations: &NoAutomations,
             finer: OnceCell::new(),
         }
     }
@@ -57,6 +60,23 @@ impl<'a> Sentence<'a> {
     /// The same words, to be read with the devices' present values in mind.
     pub fn knowing(self, present: &'a PresentValues) -> Self {
         Self { present, ..self }
+    }
+
+    /// The same words, to be read with the home's rules, schedules, routines and holds in mind.
+    pub fn beside(self, automations: &'a dyn Automations) -> Self {
+        Self {
+            automations,
+            ..self
+        }
+    }
+
+    /// A part of the message, like the order that is left when its time has been taken out.
+    pub(super) fn with_tokens(&self, tokens: Vec<Token>) -> Self {
+        Self {
+            tokens,
+            finer: OnceCell::new(),
+            ..*self
+        }
     }
 
     /// The message with the meanings that only the readers of times, conditions and the past see.
@@ -83,7 +103,6 @@ impl<'a> Sentence<'a> {
         Self {
             is_stored: true,
             present: &|_| None,
-            finer: OnceCell::new(),
             ..self
         }
     }

@@ -46,6 +46,11 @@ pub(super) fn show(understanding: Understanding) -> String {
             end,
         } => {
             let ids: Vec<&str> = devices.iter().map(|device| device.id.as_str()).collect();
+            let end = match end {
+                StopEnd::At(when) => crate::commands::time_texts(&when).concat(),
+                StopEnd::Unread(words) => words.into(),
+                StopEnd::Vague => String::new(),
+            };
             format!(
                 "{}stop {} until {end:?}",
                 ["", "~", "?"][trust as usize],
@@ -252,7 +257,7 @@ fn what_cannot_be_done_is_said_to_be_so() {
             "set the soil to 40",
             "soil is a sensor: it can be read, not set.",
         ),
-        ("start the pump in ten minutes", "Later"),
+        ("start the pump tomorrow", "Later"),
         ("start the pump when it smokes", "Later"),
     ]);
 }

@@ -29,13 +29,25 @@ pub struct TimeOfDay {
     hour: u16,
     /// Minutes after `hour`. They are negative in "ten to six".
     minute: i16,
-    /// `Am` or `Pm`, if it came with one.
     half: Option<Meaning>,
-    /// It is a number and no more, so only the words around it can make it a time.
+    /// It is only numbers, so only the words around it can make it a time.
     pub is_bare: bool,
 }
 
 impl TimeOfDay {
+    /// `Am` or `Pm`, if it came with one.
+    pub fn half(self) -> Option<Meaning> {
+        self.half
+    }
+
+    /// The time that is `minutes` before this one.
+    pub fn less(self, minutes: i16) -> Self {
+        Self {
+            minute: self.minute - minutes,
+            ..self
+        }
+    }
+
     /// Minutes since midnight. `part` is the part of the day that was named beside it, like `Evening`. Without one, and
     /// without am or pm, the clock has 24 hours. `None` for a contradiction like "13 in the morning".
     pub fn minutes(self, part: Option<Meaning>) -> Option<u16> {
@@ -52,7 +64,7 @@ impl TimeOfDay {
 }
 
 /// `number` if it is whole, and at least 0 and under `limit`.
-fn whole(number: f64, limit: u16) -> Option<u16> {
+pub fn whole(number: f64, limit: u16) -> Option<u16> {
     (number.fract() == 0.0 && (0.0..f64::from(limit)).contains(&number)).then_some(number as u16)
 }
 
@@ -82,7 +94,7 @@ pub fn clock(tokens: &[Token]) -> Option<(usize, TimeOfDay)> {
 }
 
 /// As [`clock`], for a time that begins with its hour.
-fn plain_clock(tokens: &[Token]) -> Option<(usize, TimeOfDay)> {
+pub fn plain_clock(tokens: &[Token]) -> Option<(usize, TimeOfDay)> {
     let (mut length, hour, minute, mut half) = match tokens {
         [Word(Number(12.0)), Word(Noon), ..] => (2, 12, 0, Some(Pm)),
         [Word(Number(12.0)), Word(Midnight), ..] => (2, 12, 0, Some(Am)),
@@ -95,7 +107,7 @@ fn plain_clock(tokens: &[Token]) -> Option<(usize, TimeOfDay)> {
         [Word(Number(hour)), ..] => (1, whole(*hour, 24)?, 0, None),
         _ => return None,
     };
-    let mut is_bare = length == 1 && matches!(tokens.first(), Some(Word(Number(_))));
+    let mut is_bare = half.is_none() && matches!(tokens.first(), Some(Word(Number(_))));
     while let Some(Word(mark @ (Oclock | Am | Pm))) = tokens.get(length) {
         half = Some(*mark).filter(|mark| *mark != Oclock).or(half);
         is_bare = false;

@@ -80,6 +80,11 @@ impl Token {
             .is_some_and(|meaning| meanings.contains(&meaning))
     }
 
+    /// Whether it is punctuation or a courtesy, which adds nothing to a request.
+    pub fn is_padding(&self) -> bool {
+        matches!(self, Self::Comma | Self::End { .. }) || self.is(&[Polite, Hello, Thanks])
+    }
+
     pub fn is_span(&self) -> bool {
         matches!(self, Self::Span(_))
     }

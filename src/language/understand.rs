@@ -26,6 +26,9 @@ impl<'a> Sentence<'a> {
         topic: &[&'a Device],
         answers: &[Sentence<'a>],
     ) -> Option<Understanding<'a>> {
+        if let Some(automation) = self.read_automation(topic, answers) {
+            return Some(automation);
+        }
         if let Some(inquiry) = self.read_inquiry(topic, answers) {
             return Some(inquiry);
         }

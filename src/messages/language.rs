@@ -18,6 +18,7 @@ impl Words for Clarification<'_> {
                     None => say!("Which device: {devices}?", devices),
                 }
             }
+            Self::Automation(gap) => gap.words(),
             Self::WhatLevel(devices) if devices.iter().all(|it| it.range().is_some()) => say!(
                 "To what value should {devices} go? Say a number.",
                 devices = all_of(&names(devices))

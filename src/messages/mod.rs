@@ -7,6 +7,7 @@
 
 pub mod access;
 pub mod approvals;
+pub mod automating;
 mod automation_events;
 mod catalogue;
 #[cfg(feature = "chat")]

@@ -52,6 +52,7 @@ fn id_json(id: &str) -> Json {
 impl Words for RuleWarning {
     fn words(&self) -> String {
         match self {
+            Self::OutOfReach(problem) => problem.words(),
             Self::Loop {
                 other: Some(other),
                 device,
@@ -423,6 +424,7 @@ impl ToJson for RuleReplay {
 impl Words for RuleError {
     fn words(&self) -> String {
         match self {
+            Self::OutOfReach(problem) => problem.words(),
             Self::Syntax(error) => error.to_string(),
             Self::Broken(problem) => problem.clone(),
             Self::PublishNeedsOwner => {

@@ -11,10 +11,10 @@ use super::reader::SentenceReader;
 use super::settings::LiveSettings;
 use crate::automation::rules::Rules;
 use crate::base::sync::lock;
-use crate::commands::{Command, Executor, RELEASE, RequestContext, Response, rows};
+use crate::commands::{Command, Executor, RequestContext, rows};
 use crate::devices::{Device, Value};
 use crate::gate::Gate;
-use crate::language::{Intent, RoutineRequest, TOGGLE, Trust, Understanding, routine_request};
+use crate::language::{Clarification, Gap, Intent, TOGGLE, Trust, Understanding};
 use crate::messages::conversation::{self, AgentNote};
 use crate::messages::{self, Words};
 use crate::policy::AskedBy;
@@ -49,7 +49,12 @@ impl PlainCommands {
         let present = move |device: &Device| Some(gate.read(device));
         reader
             .get_or_insert_with(|| {
-                Arc::new(SentenceReader::new(devices, languages, Box::new(present)))
+                Arc::new(SentenceReader::new(
+                    devices,
+                    languages,
+                    Box::new(present),
+                    self.executor.clone(),
+                ))
             })
             .clone()
     }
@@ -59,40 +64,6 @@ impl PlainCommands {
         let is_safe = |intent: &Intent| self.executor.is_towards_safety(&as_command(intent));
         matches!(&self.reader().hear(text.trim(), &Dialogue::default()).understanding,
             Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(is_safe))
-    }
-
-    /// Tries the sentences that have readers of their own: "release the pump", "run morning", and an
-    /// order with a condition. Returns whether `text` was one, and has been dealt with.
-    pub fn try_fixed_forms(&self, text: &str, context: &mut RequestContext) -> bool {
-        let devices = self.gate.devices();
-        if let Some(request) = routine_request(text, &self.executor.routine_names(), &devices) {
-            let command = match request {
-                RoutineRequest::Run { name, scale } => Command::RunRoutine { name, scale },
-                RoutineRequest::Stop { name } => Command::StopRoutine { name },
-            };
-            self.executor.perform_all(context, &[command]);
-            return true;
-        }
-        let Some(command) = self.as_release(text).or_else(|| self.as_rule(text)) else {
-            return false;
-        };
-        // Any other result has left its receipt.
-        if let Ok(Response::Report(last_change)) = self.executor.execute(context, &command) {
-            context.remark(last_change.words());
-        }
-        true
-    }
-
-    /// For "release the pump", if that output is held.
-    fn as_release(&self, text: &str) -> Option<Command> {
-        let (_, name) = text
-            .split_once(' ')
-            .filter(|(verb, _)| verb.eq_ignore_ascii_case(RELEASE))?;
-        let (devices, name) = (self.gate.devices(), name.trim_end_matches(['.', '!']));
-        let device = devices.named(name.strip_prefix("the ").unwrap_or(name))?;
-        let guarding = self.gate.read(device).guarding;
-        (guarding.held.is_some() || guarding.tripped)
-            .then(|| Command::set(&device.id, RELEASE, None))
     }
 
     /// Does what was understood, and returns what is to be said besides the receipts.
@@ -110,6 +81,13 @@ impl PlainCommands {
                 self.stop_until(devices, *trust, end, context);
                 return String::new();
             }
+            Understanding::Automate(request, trust) => {
+                return self.automate(request, *trust, context);
+            }
+            Understanding::Ask {
+                question: question @ Clarification::Automation(Gap::WhichEntry(entries)),
+                ..
+            } => return self.ask_which(entries, &question.words(), context),
             Understanding::Note(text) => {
                 self.save_note(text, context);
                 return String::new();

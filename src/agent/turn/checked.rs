@@ -76,8 +76,7 @@ impl<'a> Turn<'a> {
             reader: self.reader,
             text: self.grounds(),
             earlier: &self.recalled.history,
-            is_answered: !self.answering_notes().is_empty()
-                || self.agent.plain.as_schedule(self.text).is_some(),
+            is_answered: !self.answering_notes().is_empty(),
             has_use_for_tools,
             is_exposed: self.context.untrusted_source.is_some(),
         }

@@ -76,10 +76,6 @@ impl<'a> Turn<'a> {
             self.context.remark(note);
         }
         let agent = self.agent;
-        if let Some(schedule) = agent.plain.as_schedule(self.text) {
-            agent.executor.perform_all(self.context, &[schedule]);
-            return String::new();
-        }
         let words = agent
             .plain
             .carry_out(&self.heard.understanding, self.context);
@@ -105,7 +101,9 @@ impl<'a> Turn<'a> {
         // With a duration, a prohibition is an order to stay off.
         let is_an_order = matches!(
             self.heard.understanding,
-            Understanding::Do { .. } | Understanding::StopUntil { .. }
+            Understanding::Do { .. }
+                | Understanding::StopUntil { .. }
+                | Understanding::Automate(..)
         );
         if is_unconfigured
             && !is_an_order

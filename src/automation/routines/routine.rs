@@ -150,6 +150,25 @@ impl Routine {
         }
     }
 
+    /// How long a run takes, if its timed steps tell.
+    pub fn length(&self) -> Option<Duration> {
+        let mut whole = Duration::ZERO;
+        for step in &self.steps {
+            whole += match &step.task {
+                _ if step.next.is_some() => return None,
+                StepTask::WaitUntil(..) | StepTask::ScaleBy(_) => return None,
+                StepTask::Wait(length) | StepTask::Scene(_, Some(length)) => *length,
+                _ => step
+                    .changes()
+                    .iter()
+                    .filter_map(|change| change.length)
+                    .max()
+                    .unwrap_or_default(),
+            };
+        }
+        Some(whole).filter(|whole| !whole.is_zero())
+    }
+
     /// The ids of the devices that it changes, each once.
     pub fn changed_devices(&self) -> Vec<String> {
         let mut ids = Vec::new();

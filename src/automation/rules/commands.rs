@@ -123,6 +123,9 @@ impl RuleSet {
         author: &Sender,
     ) -> Result<Arc<Rule>, RuleError> {
         let rule = self.parse(text).map_err(RuleError::Syntax)?;
+        if let Some(problem) = rule.out_of_reach(&self.settings.devices) {
+            return Err(RuleError::OutOfReach(problem.into()));
+        }
         // The message would go out under the board's own name, past whatever the broker allows the member.
         let publishes = rule
             .actions()

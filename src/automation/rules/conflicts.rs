@@ -3,6 +3,7 @@
 //! An interlock is no fight. When rules go by different things, one may well be meant to overrule another, as a low tank
 //! overrules the watering, or to wait for another, as `not_with` says.
 
+use super::reach::OutOfReach;
 use super::rule::{Rule, RuleAction, SetAction};
 use crate::devices::condition::{Condition, Day};
 use crate::devices::{Devices, Setting};
@@ -13,6 +14,8 @@ const MOST: usize = 4;
 /// How a rule gets in the way of another, or of itself. Devices and rules are named by their ids.
 #[derive(Debug, PartialEq)]
 pub enum RuleWarning {
+    /// Such a rule can no longer be added, but it may be in the config, or have been stored earlier.
+    OutOfReach(Box<OutOfReach>),
     /// What it sets leads back to `device`, which it reads: directly, or through the rule `other`.
     Loop {
         other: Option<String>,
@@ -77,6 +80,8 @@ impl<'a> ConflictIndex<'a> {
     /// itself.
     pub fn warnings(&self, id: &str, rule: &Rule) -> Vec<RuleWarning> {
         let mut warnings = Vec::from_iter(find_loop(id, rule, self));
+        let out_of_reach = rule.out_of_reach(self.devices);
+        warnings.extend(out_of_reach.map(|problem| RuleWarning::OutOfReach(problem.into())));
         for device in rule
             .changes()
             .filter_map(|change| self.devices.get(change.device))

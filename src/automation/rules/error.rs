@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::reach::OutOfReach;
 use crate::devices::condition::WordError;
 use crate::store::StoreError;
 
@@ -9,6 +10,8 @@ use crate::store::StoreError;
 pub enum RuleError {
     /// The text is no rule.
     Syntax(WordError),
+    /// One of its comparisons would not depend on the device.
+    OutOfReach(Box<OutOfReach>),
     /// The stored rule no longer fits the config. This is the parser's complaint.
     Broken(String),
     /// The rule publishes to MQTT, and its author is not the owner.

@@ -3,6 +3,7 @@
 //! The parser and the [`engine`] are pure. [`Rules`] holds the list, `commands` edits it, and `runner` joins the engine
 //! to the gate.
 
+mod amend;
 mod commands;
 mod conflicts;
 mod engine;
@@ -13,6 +14,7 @@ mod fuzz;
 mod missed;
 mod parse;
 mod pauses;
+mod reach;
 mod replay;
 mod rule;
 mod rule_set;
@@ -22,7 +24,6 @@ mod salvage;
 mod settings;
 pub(super) mod simulation;
 mod state;
-mod translate;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
@@ -33,6 +34,7 @@ pub(super) use engine::{EngineAction, LoadedRule};
 pub use error::RuleError;
 pub use parse::EXAMPLE;
 pub use pauses::{PausedRule, RulePauseChanged, paused_without_daemon};
+pub use reach::{OutOfReach, ReachEffect};
 pub use replay::{ReplayStep, RuleReplay};
 pub use rule::{BETWEEN_QUESTIONS, Rule, RuleAction, SetAction};
 pub use runner::RuleExecutor;

@@ -248,15 +248,21 @@ impl Scheduler {
         })
     }
 
-    /// Leaves out the schedule's next run. Doing it again before that run's time changes nothing.
+    /// Leaves out the schedule's next run, or the one at the Unix time `run`. Doing it again before that run's time changes nothing.
     pub fn skip_next(
         self: &Arc<Self>,
         id: i64,
+        run: Option<i64>,
         sender: &Sender,
     ) -> Result<ScheduleSaved, ScheduleError> {
         self.change_coming_runs(id, sender, &|schedule, time| {
             schedule.skipped = None;
-            let runs = ScheduleView::new(schedule, time, Vec::new()).next_runs;
+            let view = ScheduleView::new(schedule, time, Vec::new());
+            let runs = match run {
+                Some(run) if view.runs_of_a_week().contains(&run) => vec![run],
+                Some(_) => Vec::new(),
+                None => view.next_runs,
+            };
             // With no daemon an interval may be overdue, and is then shown as due now. That run will not be made anyway.
             let next = runs
                 .iter()

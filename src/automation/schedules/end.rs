@@ -1,9 +1,9 @@
-//! The end of a hold in words, like "until Friday". It is read as a schedule's time is.
+//! The end of a hold or a pause. It is parsed as a schedule's time is.
 
 use std::time::Duration;
 
 use super::error::{EndProblem, ScheduleError};
-use super::phrases;
+use super::moment;
 use super::timer::Clocks;
 use super::timing::{Timing, TimingKind};
 use crate::base::duration;
@@ -13,9 +13,8 @@ use crate::base::zone::Zone;
 /// How long it is from `now` until the one moment that `text` names.
 pub fn time_until(text: &str, zone: &Zone, now: Clocks) -> Result<Duration, ScheduleError> {
     let text = one_line(text.trim());
-    let translated = phrases::translate_end(&text);
-    let timing = Timing::parse(translated.as_ref().unwrap_or(&text), zone, now.unix());
-    let names_a_day = translated.is_some() || phrases::is_date(&text);
+    let timing = Timing::parse(&text, zone, now.unix());
+    let names_a_day = text.starts_with("at ") || moment::is_date(&text);
     let problem = match timing.map(|timing| timing.form) {
         Ok(TimingKind::In(span)) => return Ok(span),
         Ok(TimingKind::Cron(_) | TimingKind::Every(_)) => EndProblem::Repeats,

@@ -9,11 +9,11 @@ const SAMPLES: [&str; 10] = [
     "30 */5 2,14 L JAN-MAR ?",
     "0 0 15W * MON#2",
     "@daily",
-    "every day at 7 Asia/Tokyo",
-    "at 6:30 pm on Mondays and Fridays",
+    "0 7 * * * Asia/Tokyo",
+    "at friday 18:30",
     "every 90 minutes",
     "in 1 hour 5 minutes",
-    "tomorrow at noon",
+    "at 03-01 12:00",
     "at 2027-03-01T06:00:05-03:30",
 ];
 

@@ -16,7 +16,6 @@ mod lists;
 mod moment;
 mod pattern;
 mod pause;
-pub mod phrases;
 mod prompts;
 mod runner;
 mod runs;
@@ -44,7 +43,7 @@ pub use pause::Pause;
 pub use schedule::Schedule;
 pub use settings::SchedulerSettings;
 pub use stored::{keep_progress, unfit_for};
-pub use timing::{Timing, TimingKind};
+pub use timing::{Timing, TimingKind, split_zone};
 pub use view::{ScheduleState, ScheduleView, ScheduleWarning};
 
 use crate::base::calendar;
@@ -174,8 +173,8 @@ impl Scheduler {
         self.ring_alarm();
     }
 
-    /// The time from now until `text`, like "friday", "tomorrow 6am" or "2027-03-01", in the config's zone. A day with
-    /// no hour stands for its start. It may wait briefly to learn whether the calendar is trusted.
+    /// The time from now until `text`, like "at friday 0:00" or "in 2h", in the config's zone.
+    /// It may wait briefly to learn whether the calendar is trusted.
     pub fn time_until(&self, text: &str) -> Result<Duration, ScheduleError> {
         end::time_until(text, &self.settings().zone, now(true))
     }

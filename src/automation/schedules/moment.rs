@@ -2,13 +2,13 @@
 
 use jiff::civil::{Date, DateTime};
 
-use super::phrases;
+use crate::base::calendar::WEEKDAYS;
 use crate::base::clock::is_plausible;
 use crate::base::text::quoted;
 use crate::base::zone::Zone;
 
 /// The Unix time of `2027-03-01 06:00`, of a time in RFC 3339, or of `06:00` (the next one), `today 06:00`, `tomorrow
-/// 06:00` or `Friday 06:00`. The error says how to write it.
+/// 06:00`, `Friday 06:00` or `03-01 06:00`. The error says how to write it.
 pub fn parse(text: &str, zone: &Zone, now: i64) -> Result<i64, String> {
     let wrong = || {
         format!(
@@ -75,11 +75,18 @@ pub fn parse(text: &str, zone: &Zone, now: i64) -> Result<i64, String> {
         return Err("the clock is not set, so the day is unknown; give the date too, or write it like \"in 2h\"".into());
     }
     let date = zone.zoned(now).ok_or_else(wrong)?.date();
+    if let Some(&[month, day]) = numbers(day, '-').as_deref() {
+        let years = date.year()..=date.year() + 4;
+        let mut times = years.filter_map(|year| on(year, small(month), small(day)));
+        return times.find(|at| *at > now).ok_or_else(wrong);
+    }
     let mut coming = std::iter::successors(Some(date), |date| date.tomorrow().ok()).take(8);
     let on = |date: Date| on(date.year(), date.month(), date.day());
     let is_wanted = |date: &Date| {
         day.is_empty()
-            || phrases::weekday(day) == Some(date.weekday().to_sunday_zero_offset() as usize)
+            || WEEKDAYS
+                .get(date.weekday().to_sunday_zero_offset() as usize)
+                .is_some_and(|name| name.eq_ignore_ascii_case(day))
     };
     match day {
         "TODAY" => on(date),
@@ -87,4 +94,10 @@ pub fn parse(text: &str, zone: &Zone, now: i64) -> Result<i64, String> {
         _ => coming.filter(is_wanted).filter_map(on).find(|at| *at > now),
     }
     .ok_or_else(wrong)
+}
+
+/// Whether `text` begins like `2027-03-01`.
+pub fn is_date(text: &str) -> bool {
+    text.split_once('-')
+        .is_some_and(|(year, _)| year.len() == 4 && year.parse::<u16>().is_ok())
 }

@@ -25,7 +25,7 @@ pub struct Pause {
 }
 
 impl Pause {
-    /// One that begins now, and ends after `length` or at `until`, which is in words like "friday 18:00".
+    /// One that begins now, and ends after `length` or at `until`, which is a time like "at friday 18:00".
     pub fn starting_now(
         length: Option<Duration>,
         until: Option<&str>,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
 
-use super::{moment, pattern, phrases};
+use super::{moment, pattern};
 use crate::base::duration;
 use crate::base::text::{one_line, quoted};
 use crate::base::zone::Zone;
@@ -49,24 +49,17 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// Parses a cron pattern, or a time in words. A zone's name at the end of `text` overrides `zone`. `now` places a
+    /// Parses a cron pattern, or a time that begins with `at`, `every` or `in`. A zone's name at the end of `text` overrides `zone`. `now` places a
     /// time that has no date.
     pub fn parse(text: &str, zone: &Zone, now: i64) -> Result<Self, String> {
         let text = one_line(text);
         if text.len() > LONGEST {
             return Err(format!("{} is too long for a time; {FORMS}", quoted(&text)));
         }
-        let is_zone = |word: &str| {
-            word == "UTC"
-                || word.contains('/')
-                    && word.chars().filter(|c| c.is_alphabetic()).count() > 6
-                    && !word.contains(',')
+        let (text, zone) = match split_zone(&text) {
+            (rest, Some(name)) => (rest.to_string(), Zone::named(name)?),
+            (all, None) => (all.to_string(), zone.clone()),
         };
-        let (text, zone) = match text.rsplit_once(' ') {
-            Some((rest, name)) if is_zone(name) => (rest, Zone::named(name)?),
-            _ => (text.as_str(), zone.clone()),
-        };
-        let text = phrases::translate(text).unwrap_or_else(|| text.into());
         let (word, rest) = text.split_once(' ').unwrap_or_default();
         let span =
             || match duration::parse(rest).map_err(|problem| format!("{problem}, or {FORMS}"))? {
@@ -85,7 +78,7 @@ impl Timing {
                 format!("in {}", duration::show(span()?)),
                 TimingKind::In(span()?),
             ),
-            word if word == "at" || phrases::is_date(&text) => {
+            word if word == "at" || moment::is_date(&text) => {
                 let at = moment::parse(if word == "at" { rest } else { &text }, &zone, now)?;
                 (format!("at {}", zone.iso(at)), TimingKind::At(at))
             }
@@ -165,6 +158,20 @@ impl Timing {
                 .map(|(a, b)| Duration::from_secs(a.abs_diff(*b)))
         };
         gaps().min().zip(gaps().max())
+    }
+}
+
+/// `text` without the name of a zone at its end, and that name.
+pub fn split_zone(text: &str) -> (&str, Option<&str>) {
+    let is_zone = |word: &str| {
+        word == "UTC"
+            || word.contains('/')
+                && word.chars().filter(|c| c.is_alphabetic()).count() > 6
+                && !word.contains(',')
+    };
+    match text.rsplit_once(' ') {
+        Some((rest, name)) if is_zone(name) => (rest, Some(name)),
+        _ => (text, None),
     }
 }
 

@@ -12,6 +12,9 @@ use crate::devices::{Devices, Setting};
 /// How many of a schedule's next runs are shown.
 const NEXT_RUNS: usize = 3;
 
+/// How many of a schedule's runs are looked at to find one that a person has described.
+const MOST_COMING: usize = 32;
+
 /// A copy of a schedule, with what follows from the clocks and the config.
 pub struct ScheduleView {
     pub schedule: Box<Schedule>,
@@ -61,7 +64,8 @@ impl ScheduleView {
         let mut next_runs = schedule.next_runs(state, now);
         let mut schedule = Box::new(schedule.clone());
         if schedule.when.needs_calendar() && state == ScheduleState::Active {
-            schedule.skipped = schedule.skipped.filter(|slot| next_runs.contains(slot));
+            let is_to_come = |slot: &i64| next_runs.first().is_some_and(|next| slot >= next);
+            schedule.skipped = schedule.skipped.filter(is_to_come);
             next_runs.retain(|run| Some(*run) != schedule.skipped);
         } else if schedule.skipped.is_some() && !next_runs.is_empty() {
             next_runs.remove(0);
@@ -74,6 +78,23 @@ impl ScheduleView {
             now: now.unix(),
             warnings,
         }
+    }
+
+    /// The Unix times of its runs in the coming week, as far as [`MOST_COMING`] of them reach. One that is to be skipped
+    /// is among them.
+    pub fn runs_of_a_week(&self) -> Vec<i64> {
+        let when = &self.schedule.when;
+        if !when.needs_calendar() {
+            return self.next_runs.clone();
+        }
+        let mut runs = Vec::new();
+        for run in std::iter::successors(when.after(self.now), |run| when.after(*run)) {
+            if runs.len() == MOST_COMING || !runs.is_empty() && run > self.now + 8 * 86_400 {
+                break;
+            }
+            runs.push(run);
+        }
+        runs
     }
 }
 

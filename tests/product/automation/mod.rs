@@ -2,6 +2,7 @@
 
 mod guards;
 mod history;
+mod in_words;
 mod pauses;
 mod routines;
 mod rule_edits;

@@ -1,9 +1,24 @@
 use super::{Clocks, Moment, Timing, at, berlin};
+use crate::commands::exact_time;
+use crate::language::{Language, Languages, Sentence, When};
 use crate::messages::Words;
+
+/// `text` as the commands pass it on.
+fn exact(text: &str, read: fn(&Sentence) -> Option<When>) -> String {
+    let english = Languages {
+        first: Language::english(),
+        others: Vec::new(),
+    };
+    exact_time(text, &english, read).unwrap_or_else(|| text.into())
+}
 
 /// On a Friday afternoon.
 fn parse(text: &str) -> Result<Timing, String> {
-    Timing::parse(text, &berlin(), at("2027-01-01 15:00"))
+    Timing::parse(
+        &exact(text, |it| it.as_time()),
+        &berlin(),
+        at("2027-01-01 15:00"),
+    )
 }
 
 #[test]
@@ -34,6 +49,12 @@ fn times_are_read_and_their_text_reads_back() {
         ("in two hours", "once, in 2h"),
         ("in half an hour", "once, in 30m"),
         ("in 1 hour 5 minutes", "once, in 1h5m"),
+        ("in twenty five minutes", "once, in 25m"),
+        ("every day at 6.30", "every day at 06:30 (Europe/Berlin)"),
+        (
+            "1 March at 6",
+            "once, on Mon 2027-03-01 06:00 (Europe/Berlin)",
+        ),
         ("in 0,5h", "once, in 30m"),
         ("every 1,5 hours", "every 1h30m"),
         (
@@ -96,7 +117,7 @@ fn a_mistake_is_named() {
         ("every 10", "no unit"),
         ("every 500ms", "the shortest is 1s"),
         ("in -5m", "not a duration"),
-        ("in twenty five minutes", "not a duration"),
+        ("0 6", "five fields"),
         ("in 2 30m", "not a duration"),
         ("in 1, 5h", "not a duration"),
         ("every 1,000s", "its comma"),
@@ -173,7 +194,7 @@ fn an_end_is_one_moment_to_come() {
     let start = at("2027-01-01 15:00");
     let until = |text, unix, trusted| {
         super::super::end::time_until(
-            text,
+            &exact(text, |it| it.as_end()),
             &berlin(),
             Clocks {
                 unix_ms: unix * 1000,
@@ -193,6 +214,9 @@ fn an_end_is_one_moment_to_come() {
         ("tomorrow 6am", "2027-01-02 06:00"),
         ("18:00", "2027-01-01 18:00"),
         ("6", "2027-01-02 06:00"),
+        ("tomorrow evening", "2027-01-02 18:00"),
+        ("next friday", "2027-01-08 00:00"),
+        ("the weekend", "2027-01-02 00:00"),
         ("noon", "2027-01-02 12:00"),
         ("in 3 days", "2027-01-04 15:00"),
         ("2027-07-01", "2027-07-01 00:00"),
@@ -213,8 +237,7 @@ fn an_end_is_one_moment_to_come() {
         ("every friday at 6", "repeats"),
         ("fridays", "repeats"),
         ("0 6 * * *", "repeats"),
-        ("tomorrow evening", "not a day or a time"),
-        ("next friday", "not a day or a time"),
+        ("sunset", "not a day or a time"),
         ("2027-02-30", "not a day or a time"),
         ("the tomatoes are ripe", "not a day or a time"),
         ("", "not a day or a time"),
