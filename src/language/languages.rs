@@ -10,7 +10,7 @@ use super::lexicon::Lexicon;
 use super::lexicon::Meaning::{self, Hearsay, Later, Not, Past, Question, Undo};
 use super::sentence::{LONGEST, Sentence};
 use super::tokens::{Token, has};
-use super::vocabulary::Vocabulary;
+use super::vocabulary::{PART, Vocabulary};
 use crate::base::text::truncate;
 use crate::devices::Devices;
 
@@ -228,8 +228,8 @@ const OBSTACLES: &[Meaning] = &[Not, Later, Past, Hearsay, Undo, Question];
 type Demand = (Vec<Meaning>, Option<f64>, Option<Duration>);
 
 impl Vocabulary {
-    /// How much of `text` this language does not know. A word counts by its letters if neither the word file nor a
-    /// device has it, and a little if the file has it but gives it no meaning.
+    /// How little `text` looks like this language. A word with a meaning counts for nothing. Any other counts by its
+    /// letters, and three times over if neither a device nor a list of the word file has it.
     fn strangeness(&self, text: &str) -> usize {
         if self.lexicon.signal(text).is_some() {
             return 0;
@@ -239,14 +239,19 @@ impl Vocabulary {
         while let [word, ..] = rest {
             let phrases = [self.lexicon.phrase(rest), self.lexicon.finer_phrase(rest)];
             let length = phrases.iter().flatten().map(|(length, _)| *length).max();
-            if length.is_none() && !self.term(word, false).known {
-                let letters = word.chars().filter(|letter| letter.is_alphabetic()).count();
-                strangeness += if self.lexicon.spelling.words.contains(word) {
-                    1
-                } else {
-                    2 * letters
-                };
-            }
+            // The "car" of a car charger does not make a message French.
+            let is_in_a_name = || {
+                self.having(&self.lexicon.key(word))
+                    .iter()
+                    .any(|(_, roles)| roles & PART != 0)
+            };
+            let weight = match length {
+                Some(1) if is_in_a_name() => 1,
+                Some(_) => 0,
+                None if self.term(word, false).known || self.lexicon.mentions(word) => 1,
+                None => 3,
+            };
+            strangeness += weight * word.chars().filter(|letter| letter.is_alphabetic()).count();
             rest = rest.get(length.unwrap_or(1)..).unwrap_or_default();
         }
         strangeness
@@ -274,11 +279,10 @@ impl Vocabulary {
     /// Whether a word that is unknown in the language of `sentence` is a "not", a "tomorrow" or the like in this one.
     fn finds_an_obstacle(&self, sentence: &Sentence) -> bool {
         let is_obstacle = |word: &String| matches!(self.lexicon.get(word), Some([first, ..]) if OBSTACLES.contains(first));
-        let own_words = &sentence.vocabulary.lexicon.spelling.words;
         let mut terms = sentence.tokens.iter().filter_map(Token::term);
         terms.any(|term| {
             !term.known
-                && !own_words.contains(&term.text)
+                && !sentence.vocabulary.lexicon.mentions(&term.text)
                 && self.unordered_words(&term.text).iter().any(is_obstacle)
         })
     }

@@ -12,7 +12,7 @@ const DEVICES: &str = r#"
     hall_fan = { kind = "level", class = "fan", name = "F1", area = "Flur" }
     yard_fan = { kind = "level", class = "fan", name = "F2", area = "Hof" }
     filter = { kind = "switch", safe = "on" }
-    generator = { kind = "switch" }
+    generator = { kind = "switch", description = "charges the car", aliases = ["car charger"] }
     door = { kind = "switch", class = "door" }"#;
 
 fn all_languages() -> Languages {
@@ -40,6 +40,7 @@ fn a_message_is_read_in_the_language_that_fits_it() {
     for (text, code) in [
         ("pump on", "en"),
         ("pump 50%", "en"),
+        ("car charger on", "en"),
         ("Pumpe an", "de"),
         ("Notaus", "de"),
         ("para la bomba", "es"),

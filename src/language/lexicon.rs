@@ -607,6 +607,22 @@ impl Lexicon {
         list.map_or(&[][..], Vec::as_slice)
     }
 
+    /// Whether the file has `word`, though it may give it no meaning.
+    pub(super) fn mentions(&self, word: &str) -> bool {
+        if !self.spelling.words.is_empty() {
+            return self.spelling.words.contains(word);
+        }
+        let related = self
+            .relations
+            .iter()
+            .flat_map(|line| [&line.subjects, &line.words]);
+        self.lists
+            .iter()
+            .chain(related)
+            .flatten()
+            .any(|listed| listed == word)
+    }
+
     pub(super) fn is_listed(&self, list: &'static str, word: &str) -> bool {
         self.list(list).any(|listed| listed == word)
     }
