@@ -1,7 +1,7 @@
 //! Answers about what there is: the devices, the holds and the notes, and how to change the devices.
 
 use super::devices::describe_reading;
-use super::{ToJson, Words, all_of, say};
+use super::{ToJson, Words, all_of, say, titled};
 use crate::devices::{Device, Devices, Reading, Refusal};
 use crate::history::LastChange;
 use crate::language::{DeviceSort, Setup};
@@ -117,7 +117,12 @@ impl Words for Obstacles {
     fn words(&self) -> String {
         let device = &self.last.device;
         let name = device.title();
-        let state = || format!("{name}: {}.", describe_reading(device, &self.reading));
+        let state = || {
+            say!(
+                "{text}.",
+                text = titled(&name, &describe_reading(device, &self.reading))
+            )
+        };
         match &self.refusal {
             Some(reason) => say!(
                 "{name} is blocked: {reason}.",

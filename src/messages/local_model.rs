@@ -2,9 +2,9 @@
 
 use super::say;
 
-/// For the audit log.
+/// For the audit log, which is English.
 pub fn call_left_out() -> String {
-    say!("The local model called for a change that the words do not ask for. It was left out.")
+    "The local model called for a change that the words do not ask for. It was left out.".into()
 }
 
 pub fn what_to_change() -> String {

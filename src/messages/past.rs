@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::devices::describe_value;
 use super::history::period_name;
-use super::phrases::{date, show, titled};
+use super::phrases::{clauses, date, show, titled};
 use super::{Words, say};
 use crate::base::clock::is_plausible;
 use crate::devices::{Device, Nature, Value, tidy};
@@ -64,7 +64,7 @@ fn of_values(answer: &Answer, all: &Span) -> String {
     let is_moment = matches!(&report.period.asked, Period::Of(point) if point.is_moment());
     let (low, high, mean) = (value(all.low), value(all.high), value(mean_of(all)));
     match answer.figure {
-        _ if all.is_steady() && is_moment => format!("{low}."),
+        _ if all.is_steady() && is_moment => say!("{text}.", text = low),
         _ if all.is_steady() => say!("steady at {value}.", value = low),
         _ if !device.kind.is_numeric() => say!(
             "{first} for a part of that time, and {second} for another.",
@@ -155,7 +155,7 @@ fn of_last_run(answer: &Answer, run: Run, is_on: bool) -> String {
 impl Words for Answer {
     fn words(&self) -> String {
         let (report, device) = (&self.report, &self.report.device);
-        let heading = format!("{}, {}", device.title(), period_words(report));
+        let heading = clauses(&[device.title(), period_words(report)]);
         let is_blank = report.overall.is_none() && self.runs.starts == 0;
         let is_of_all_time = self.is_of_all_time;
         let mut sentences = vec![match (self.figure, self.runs.last, &report.overall) {

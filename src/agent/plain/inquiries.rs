@@ -5,6 +5,7 @@ use crate::commands::{Command, NoteQuery, RequestContext, Response};
 use crate::devices::Device;
 use crate::language::{Figure, Inquiry, NoteMeant, Period};
 use crate::memory::{Category, Note};
+use crate::messages::Bilingual;
 use crate::messages::receipts::Undone;
 use crate::messages::{self, Words, household};
 use crate::policy::AskedBy;
@@ -113,7 +114,11 @@ impl PlainCommands {
         };
         let notes = read_notes(&query, most);
         notes
-            .map_err(|error| context.failed(Undone::NotesNotSearched.because(&error.words())))
+            .map_err(|error| {
+                context.failed(Bilingual::new(&|| {
+                    Undone::NotesNotSearched.because(&error.words())
+                }))
+            })
             .ok()
     }
 

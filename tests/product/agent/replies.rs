@@ -159,6 +159,29 @@ mod built_in {
     }
 
     #[test]
+    fn the_examples_in_each_languages_help_can_be_typed() {
+        for (code, open, close) in [
+            ("de", '„', '“'),
+            ("es", '«', '»'),
+            ("fr", '«', '»'),
+            ("zh", '“', '”'),
+        ] {
+            let home = Home::new(&format!("[agent]\nlanguages = ['{code}']"));
+            let _daemon = home.daemon();
+            let help = home.ask("/help")["reply"].text();
+            let examples = help.split(open).filter_map(|rest| rest.split_once(close));
+            let answers: Vec<Json> = examples.map(|(text, _)| home.ask(text.trim())).collect();
+            let [timed, level, sensor, status] = answers.as_slice() else {
+                panic!("{help}");
+            };
+            assert_eq!(timed["actions"][0]["for_s"], 20, "{code}: {timed}");
+            assert_eq!(level["actions"][0]["value"], 40, "{code}: {level}");
+            assert!(sensor["readings"]["soil"].is_object(), "{code}: {sensor}");
+            assert!(status["readings"]["door"].is_object(), "{code}: {status}");
+        }
+    }
+
+    #[test]
     fn the_homes_file_goes_before_the_built_in_one_sentence_by_sentence() {
         let home = speaking(r#"["de"]"#, "");
         std::fs::create_dir_all(home.file("languages")).unwrap();
