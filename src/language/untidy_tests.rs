@@ -73,7 +73,7 @@ fn a_name_a_reason_and_a_stray_word_leave_an_order_as_it_is() {
         please deploy the heater | please have the heater start | Chris, turn on the heater => set heater on
         heater switch off | terminate the heater | i would like the heater to be turned off | make the heater stop => set heater off
         have the pump run for ten minutes => set pump on for 10m
-        close the light | turn the smart light off | turn off the kitchen light | switch off the room light | light off for the film => set lamp off
+        close the light | turn the smart light off | turn off the kitchen light | switch off the room light | light off for the film | turn off the reading light | movie starting switch off the light => set lamp off
         make me a nice cup of tea | i'd like some tea please | tea please | it's tea time | start the tea pot | make tea with milk for my guests => set brewer on");
 }
 
@@ -96,7 +96,7 @@ fn the_learned_model_is_not_asked_about_what_code_can_rule_out() {
         nevr turn on the heater | tomorow turn on the heater | heater turn on tmrw | make the heater start at bedtime => waits
         heater turn on in january | don't make the heater start | did you make the heater start | i made the heater start => waits
         cats open the vent | the heater turns on | the heater is switched on | make the heater start for 20 => waits
-        pool heater turn on | turn on the radio by the light | make the light blue | turn down the screen brightness => waits
+        pool heater turn on | frost coming turn on the heater | the kids turn off the light | turn on the tea urn heater | turn on the radio by the light | make the light blue | turn down the screen brightness => waits
         make the heater start and the toaster | turn on the kitchen fan | turn on the ice machine | turn on the heater alarm | turn on the heater for the sauna => waits
         add tea to my shopping list | make a reservation for tea | put the tea in my basket | stop making sounds for ten minutes | find a tea shop | i had some tea | how do i make tea | i need a heater | can i get some water => waits
         radio, turn it off | turn up the volume | it's getting dark outside | buy a new light | make the heater start off => waits");

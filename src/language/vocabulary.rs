@@ -45,6 +45,9 @@ pub struct Vocabulary {
     pub(super) unspaced: FxHashSet<String>,
 }
 
+/// A word of this many letters is seldom one letter away from another, so a typo of it is looked for in descriptions too.
+const LONG_WORD: usize = 9;
+
 const SINGULAR: WordRoles = 1;
 const PLURAL: WordRoles = 2;
 
@@ -286,10 +289,9 @@ impl Vocabulary {
     /// The one word of a name that `word` may be a typo of.
     pub(super) fn mend(&self, word: &str) -> Option<(String, Typo)> {
         let key = self.lexicon.key(word);
-        let naming = self
-            .words
-            .iter()
-            .filter(|(_, devices)| devices.iter().any(|(_, roles)| roles & OWN != 0));
+        let naming = self.words.iter().filter(|(known, devices)| {
+            known.len() >= LONG_WORD || devices.iter().any(|(_, roles)| roles & OWN != 0)
+        });
         // A key may have lost an ending that the typo has moved.
         let near = |known: &String| {
             let typos = [

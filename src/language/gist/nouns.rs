@@ -8,6 +8,7 @@ use crate::language::lexicon::Meaning::*;
 use crate::language::order::TargetWords;
 use crate::language::sentence::Sentence;
 use crate::language::tokens::{Term, Token, has};
+use crate::language::vocabulary::{AKIN, HEAD};
 
 /// How many unknown verbs an order may have, as in "commence to operate the pump".
 const MOST_VERBS: usize = 2;
@@ -45,8 +46,11 @@ impl Sentence<'_> {
             return None;
         }
         let (mut target, mut verbs, mut is_felt) = (TargetWords::default(), 0, false);
+        let mut has_lead = false;
         for clause in clauses {
             let tokens = clause.tokens.as_slice();
+            let lead = self.lead(tokens);
+            has_lead |= lead > 0;
             for (place, token) in tokens.iter().enumerate() {
                 match token {
                     Token::Word(mark @ (All | Light | Here)) => target.marks.push(*mark),
@@ -60,7 +64,11 @@ impl Sentence<'_> {
                     {
                         return None;
                     }
-                    Token::Term(term) if vocabulary.is_among("chatter", term) => {}
+                    Token::Term(term)
+                        if vocabulary.is_among("chatter", term)
+                            || place < lead
+                                && !term.known
+                                && !vocabulary.is_among("place", term) => {}
                     Token::Term(term) if vocabulary.is_among("lighting", term) => is_felt = true,
                     Token::Term(term) if self.is_an_unknown_verb(term, tokens, place) => {
                         verbs += 1;
@@ -97,6 +105,13 @@ impl Sentence<'_> {
         let opens = is_any(&|term, it| {
             vocabulary.stands_for(term, it) && vocabulary.nature(it) != Nature::Plain
         });
+        // "Guests coming start the vacuum" may be a condition that lacks its "if", so it starts no pump.
+        let roams = || {
+            is_any(&|term, it| vocabulary.stands_for(term, it) && vocabulary.is_a("roaming", it))
+        };
+        if has_lead && sort == Sort::Other && !roams() {
+            return None;
+        }
         if !is_named {
             target.marks.push(Light);
         }
@@ -113,6 +128,30 @@ impl Sentence<'_> {
             is_a_complaint,
             opens,
         })
+    }
+
+    /// How many of `tokens` are a reason ahead of the order's verb, like the first two of "movie time dim the light".
+    fn lead(&self, tokens: &[Token]) -> usize {
+        let vocabulary = self.vocabulary;
+        let verb = tokens
+            .iter()
+            .position(|it| it.is(&[Verb, Start, Stop]))
+            .unwrap_or(0);
+        let is_idle = |token: &Token| match token.term() {
+            Some(term) => !vocabulary.does(term, HEAD | AKIN) && !vocabulary.may_call_off(term),
+            None => token.is(&[In, The, Here, Up, Out]),
+        };
+        let lead = tokens.get(..verb).unwrap_or_default();
+        // In "the kids turn on the light", those words are the subject.
+        let is_a_subject = lead
+            .last()
+            .and_then(Token::term)
+            .is_some_and(|it| vocabulary.lexicon.is_plural(&it.text));
+        if lead.len() > 1 && !is_a_subject && lead.iter().all(is_idle) {
+            verb
+        } else {
+            0
+        }
     }
 
     /// Whether an unknown `term` stands where a verb would, and no word after it says what to do.

@@ -35,7 +35,7 @@ impl Vocabulary {
     }
 
     /// Whether the device is called by one of the nouns in a list of the word file.
-    fn is_a(&self, list: &'static str, device: &Device) -> bool {
+    pub(in crate::language) fn is_a(&self, list: &'static str, device: &Device) -> bool {
         let mut nouns = self.lexicon.list(list);
         nouns.any(|noun| self.roles(&self.lexicon.key(noun), device.index) & (HEAD | AKIN) != 0)
     }
@@ -49,6 +49,8 @@ impl Vocabulary {
                 || self.roles(&own.key, device.index) & (HEAD | AKIN) != 0
                 || self.is_among("padding", &own)
                 || self.is_among("here", &own)
+                // The ceiling light is "the light", but it is not the desk lamp.
+                || self.is_among("overall", &own) && !terms.iter().any(|it| self.is_among("fixture", it))
         })
     }
 
@@ -58,34 +60,46 @@ impl Vocabulary {
         let Some((term, after)) = terms.get(place..).and_then(<[Term]>::split_first) else {
             return false;
         };
-        let mut phrase = after
-            .iter()
-            .take_while(|it| it.preposition == term.preposition);
-        let is_unmistakable = || is_alone && self.says_all_of(terms, device);
+        if self.is_among("padding", term) || self.is_among("here", term) {
+            return true;
+        }
+        // Whether a later word of the same phrase passes `test`.
+        let leads_to = |test: &dyn Fn(&Term) -> bool| {
+            let mut phrase = after
+                .iter()
+                .take_while(|it| it.preposition == term.preposition);
+            phrase.any(test)
+        };
+        let is_harmless =
+            || !term.known && !self.is_among("colour", term) && !self.may_call_off(term);
+        // "In the games room", "for the film", "with milk".
+        let is_where_or_why = || {
+            self.is_among("place", term)
+                || (matches!(term.preposition, Some(For | In))
+                    || leads_to(&|it| self.is_among("here", it)))
+                    && is_harmless()
+        };
+        let describes_it = || leads_to(&|noun| self.stands_for(noun, device));
         let is_served =
             |noun: &Term| self.is_its_product(noun, device) || self.is_among("serving", noun);
-        let is_a_maker = terms.iter().any(|it| self.is_its_product(it, device));
-        let is_unplaced = || (is_a_maker || self.is_a("unplaced", device)) && is_unmistakable();
-        // "In the games room", "for the film", "with milk".
-        let is_where_or_why = self.is_among("place", term)
-            || !term.known
-                && phrase
-                    .clone()
-                    .next()
-                    .is_some_and(|next| self.is_among("here", next))
-            || !term.known
-                && matches!(term.preposition, Some(For | In))
-                && !self.is_among("colour", term)
-                && !self.may_call_off(term);
-        self.is_among("padding", term)
-            || self.is_among("here", term)
-            || is_where_or_why && is_unplaced()
-            || self.is_light(device) && self.is_among("fitting", term) && is_unmistakable()
-            || self.is_light(device) && self.is_among("fixture", term) && self.says_all_of(terms, device)
+        let says_all = || self.says_all_of(terms, device);
+
+        if self.is_light(device) {
+            self.is_among("fixture", term) && says_all()
+                || is_alone
+                    && says_all()
+                    && (self.is_among("fitting", term)
+                        || is_where_or_why()
+                        || describes_it() && is_harmless())
+        } else if terms.iter().any(|it| self.is_its_product(it, device)) {
             // "A large cup of black coffee."
-            || is_a_maker && (is_served(term) || !term.known && phrase.clone().any(is_served))
+            is_served(term) || !term.known && leads_to(&is_served) || is_alone && is_where_or_why()
+        } else if self.is_a("socket", device) {
             // People call a socket after its maker, or after what is plugged into it.
-            || self.is_a("socket", device) && phrase.any(|noun| self.stands_for(noun, device)) && is_unmistakable()
+            is_alone && says_all() && (is_where_or_why() || describes_it())
+        } else {
+            self.is_a("roaming", device) && is_alone && is_where_or_why()
+        }
     }
 }
 
