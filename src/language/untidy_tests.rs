@@ -73,7 +73,7 @@ fn a_name_a_reason_and_a_stray_word_leave_an_order_as_it_is() {
         please deploy the heater | please have the heater start | Chris, turn on the heater => set heater on
         heater switch off | terminate the heater | i would like the heater to be turned off | make the heater stop => set heater off
         have the pump run for ten minutes => set pump on for 10m
-        close the light | turn the smart light off | turn off the kitchen light | switch off the room light | light off for the film | turn off the reading light | movie starting switch off the light => set lamp off
+        close the light | turn the smart light off | turn off the kitchen light | switch off the room light | light off for the film | turn off the reading light | guests coming switch off the light => set lamp off
         make me a nice cup of tea | i'd like some tea please | tea please | it's tea time | start the tea pot | make tea with milk for my guests => set brewer on");
 }
 
