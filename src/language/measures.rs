@@ -1,7 +1,6 @@
 //! Numbers with a unit in an order: "to 19.5 degrees", "half a degree warmer", "5 ml".
 
 use super::lexicon::Meaning::{self, *};
-use super::order::ParsedOrder;
 use super::tokens::{Term, Token};
 use super::vocabulary::Vocabulary;
 use crate::devices::{Device, Quantity, Unit, tidy};
@@ -80,30 +79,5 @@ impl Vocabulary {
             after,
         };
         Some((measured, [before, rest].concat()))
-    }
-
-    /// Reads an order from which `measured` has been taken.
-    pub(super) fn measured_order(&self, measured: Measured, rest: &[Token]) -> Option<ParsedOrder> {
-        let is_a_verb = |term: &Term| self.lexicon.is_listed("dosing", &term.text);
-        let mut order = match rest {
-            // "Give the beans 20 litres of water."
-            [Token::Word(Give), body @ ..] if measured.is_a_dose() => self
-                .order(rest)
-                .or_else(|| self.order(&[&[Token::Word(Verb)], body].concat())),
-            [Token::Term(verb), body @ ..] if measured.is_a_dose() && is_a_verb(verb) => {
-                let body = if verb.known { rest } else { body };
-                self.order(&[&[Token::Word(Verb)], body].concat())
-            }
-            _ => self.order(rest),
-        }?;
-        // "Above 25 degrees" is a condition, and "water them with 20 litres" is none.
-        let is_a_bound = matches!(measured.after, Some(In | For)) && !measured.is_a_dose();
-        if is_a_bound || order.amount.is_some() || order.step.is_some() || order.measured.is_some()
-        {
-            return None;
-        }
-        order.measured = Some(measured);
-        order.target.is_dosed = measured.is_a_dose();
-        Some(order)
     }
 }

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use super::lexicon::Meaning::{self, *};
 use super::measures::Measured;
-use super::steps::StepSize;
 use super::tokens::Token::{self, Percentage, RawPin, Span, Word};
 use super::tokens::{Term, has};
 use super::vocabulary::{AKIN, HEAD, OWN, PURPOSE, Vocabulary, WordRoles};
@@ -21,6 +20,14 @@ pub struct Amount {
     pub is_share: bool,
     /// It came with "to" or "at", so it is not a step up or down.
     pub is_goal: bool,
+}
+
+/// The size of a step, where the words give one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum StepSize {
+    By(f64),
+    /// "By half": a share of the present value.
+    Share(f64),
 }
 
 /// The words that say which devices are meant.
@@ -198,6 +205,31 @@ impl Vocabulary {
         let is_a_wish = order.is_implied()
             && (has(body, &[State, Is]) || order.hold.is_none() && has(body, &[A, Aspect]));
         (!reports && !is_a_wish).then_some(order)
+    }
+
+    /// Reads an order from which `measured` has been taken.
+    fn measured_order(&self, measured: Measured, rest: &[Token]) -> Option<ParsedOrder> {
+        let is_a_verb = |term: &Term| self.lexicon.is_listed("dosing", &term.text);
+        let mut order = match rest {
+            // "Give the beans 20 litres of water."
+            [Token::Word(Give), body @ ..] if measured.is_a_dose() => self
+                .order(rest)
+                .or_else(|| self.order(&[&[Token::Word(Verb)], body].concat())),
+            [Token::Term(verb), body @ ..] if measured.is_a_dose() && is_a_verb(verb) => {
+                let body = if verb.known { rest } else { body };
+                self.order(&[&[Token::Word(Verb)], body].concat())
+            }
+            _ => self.order(rest),
+        }?;
+        // "Above 25 degrees" is a condition, and "water them with 20 litres" is none.
+        let is_a_bound = matches!(measured.after, Some(In | For)) && !measured.is_a_dose();
+        if is_a_bound || order.amount.is_some() || order.step.is_some() || order.measured.is_some()
+        {
+            return None;
+        }
+        order.measured = Some(measured);
+        order.target.is_dosed = measured.is_a_dose();
+        Some(order)
     }
 
     /// Takes the "room" of "the room light" and "brighten this room" for "here", though some device is in a living room.

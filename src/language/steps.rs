@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::lexicon::Meaning::*;
-use super::order::ParsedOrder;
+use super::order::{ParsedOrder, StepSize};
 use super::sentence::Sentence;
 use super::tokens::has;
 use super::value::ValueGap;
@@ -15,14 +15,6 @@ const LEVEL_STEP: f64 = 20.0;
 const MOST_DEGREES: f64 = 5.0;
 /// A number that is no temperature moves by this share of its range.
 const SHARE_OF_RANGE: f64 = 0.05;
-
-/// The size of a step, where the words give one.
-#[derive(Clone, Copy, PartialEq)]
-pub enum StepSize {
-    By(f64),
-    /// "By half": a share of the present value.
-    Share(f64),
-}
 
 impl Sentence<'_> {
     /// Whether the order steps up. `None` if it is no step.
