@@ -130,10 +130,58 @@ fn every_cause_is_stored_in_english_and_has_a_pattern() {
     );
 }
 
+/// Adds the literal of each `say!` and `sentence!` under `folder` to `found`, as a catalogue has it.
+#[cfg(feature = "languages")]
+fn read_sentences(folder: &std::path::Path, found: &mut Vec<String>) {
+    let pattern = |text| regex_lite::Regex::new(text).unwrap();
+    let sentence = pattern(r#"(?s)\b(?:say|sentence)!\(\s*"((?:\\.|[^"\\])*)""#);
+    let (comment, continuation) = (pattern(r"(?m)^\s*//.*"), pattern(r"\\\n\s*"));
+    for path in folder
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
+        if path.is_dir() {
+            read_sentences(&path, found);
+        } else if path.extension().is_some_and(|it| it == "rs") && !path.ends_with("tests.rs") {
+            let source = std::fs::read_to_string(path).unwrap();
+            for call in sentence.captures_iter(&comment.replace_all(&source, "")) {
+                let text = continuation.replace_all(&call[1], "");
+                found.push(
+                    text.replace("\\n", "\n")
+                        .replace("\\\"", "\"")
+                        .trim()
+                        .into(),
+                );
+            }
+        }
+    }
+}
+
 #[cfg(feature = "languages")]
 #[test]
-fn the_built_in_catalogues_are_well_formed() {
+fn each_built_in_catalogue_has_every_sentence_and_no_other() {
+    let mut sentences = Vec::new();
+    read_sentences(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/src/messages").as_ref(),
+        &mut sentences,
+    );
+    assert_eq!(catalogue::BUILT_IN.len(), 4);
     for (code, text) in catalogue::BUILT_IN {
-        assert_eq!(Catalogue::parse(text).err(), None, "{code}");
+        // This also holds each translation to the places of its sentence.
+        let catalogue =
+            Catalogue::parse(text).unwrap_or_else(|mistake| panic!("{code}.replies: {mistake:?}"));
+        let missing: Vec<_> = sentences
+            .iter()
+            .filter(|it| catalogue.get(it).is_none())
+            .collect();
+        let listed = text.lines().filter_map(|line| line.strip_prefix("< "));
+        let gone: Vec<_> = listed
+            .filter(|it| !sentences.iter().any(|said| said == it))
+            .collect();
+        assert!(
+            missing.is_empty() && gone.is_empty(),
+            "{code}.replies lacks {missing:#?} and has left over {gone:#?}; run scripts/replies"
+        );
     }
 }
