@@ -169,7 +169,10 @@ mod built_in {
             let home = Home::new(&format!("[agent]\nlanguages = ['{code}']"));
             let _daemon = home.daemon();
             let help = home.ask("/help")["reply"].text();
-            let examples = help.split(open).filter_map(|rest| rest.split_once(close));
+            let first_line = help.lines().next().unwrap();
+            let examples = first_line
+                .split(open)
+                .filter_map(|rest| rest.split_once(close));
             let answers: Vec<Json> = examples.map(|(text, _)| home.ask(text.trim())).collect();
             let [timed, level, sensor, status] = answers.as_slice() else {
                 panic!("{help}");
