@@ -11,6 +11,7 @@ const DEVICES: &str = r#"
     yard = { kind = "level", class = "light", name = "L2", area = "Hof" }
     hall_fan = { kind = "level", class = "fan", name = "F1", area = "Flur" }
     yard_fan = { kind = "level", class = "fan", name = "F2", area = "Hof" }
+    d5 = { kind = "switch" }
     filter = { kind = "switch", safe = "on" }
     generator = { kind = "switch", description = "charges the car", aliases = ["car charger"] }
     door = { kind = "switch", class = "door" }"#;
@@ -58,6 +59,7 @@ fn a_word_does_no_more_than_it_says() {
     let read = |text| show(vocabularies.sentence(text, &devices).understand(&[]));
     for (text, expected) in [
         ("cierra todo", "set door off"),
+        ("allume la pompe pendant 5 minutes", "set pump on for 5m"),
         ("Flur aus", "set hall off"),
         ("Generator an", "set generator on"),
     ] {
@@ -69,6 +71,8 @@ fn a_word_does_no_more_than_it_says() {
         ("gestern Abend, pump on", "set "),
         ("pump on, demain matin", "set "),
         ("morgen, turn on the pump", "set "),
+        ("al abrir la puerta", "set "),
+        ("apaga la bomba luego", "set "),
         ("Ana enciende la bomba", "set "),
         ("allume la pompe s'il fait chaud", "set "),
     ] {

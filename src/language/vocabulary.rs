@@ -155,6 +155,10 @@ impl Vocabulary {
                 .flatten()
             {
                 let words = lexicon.name_words(spelling);
+                // In French the "d" of `d2` is a word like "of", and the 2 alone is no name.
+                if spelling != name && words.len() < 2 {
+                    continue;
+                }
                 self.add_name(&words, device);
                 for word in &words {
                     add(word, PART);

@@ -124,6 +124,35 @@ mod built_in {
     }
 
     #[test]
+    fn a_schedule_and_a_rule_can_be_said_in_each_language() {
+        let home = Home::simulated(&format!(
+            "{DEVICES}air = {{ kind = 'sensor', class = 'temperature', unit = '°C' }}\n[agent]\nlanguages = {ALL}\n"
+        ));
+        let _daemon = home.daemon();
+        for [schedule, rule] in [
+            [
+                "Pumpe jeden Tag um halb sieben einschalten",
+                "Pumpe aus, wenn die Temperatur unter 7 Grad fällt",
+            ],
+            [
+                "enciende la bomba cada día a las seis y media",
+                "apaga la bomba si la temperatura baja de 7 grados",
+            ],
+            [
+                "allume la pompe tous les jours à 6h30",
+                "coupe la pompe quand la température descend sous 7 degrés",
+            ],
+            ["每天早上六点半打开水泵", "如果温度低于7度就关闭水泵"],
+        ] {
+            home.ask(schedule)["reply"].has("06:30");
+            home.ask("no");
+            home.ask(rule)["reply"].has("7 °C");
+            home.ask("no");
+            assert_eq!(home.value("pump"), "off");
+        }
+    }
+
+    #[test]
     fn a_stop_is_kept_for_the_next_start_when_the_rest_of_the_config_is_broken() {
         let home = speaking("['de']");
         let config = std::fs::read_to_string(home.file("config.toml")).unwrap();
