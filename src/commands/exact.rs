@@ -205,7 +205,7 @@ pub fn time_texts(when: &When) -> Vec<String> {
 
 /// `text` in the exact syntax, if `read` finds one time in it, in one of `languages` or in English. A zone's name at its
 /// end is kept.
-pub fn exact_time(
+pub(super) fn exact_time(
     text: &str,
     languages: &Languages,
     read: fn(&Sentence) -> Option<When>,

@@ -21,6 +21,8 @@ mod encoding;
 mod entries;
 mod error;
 mod exact;
+#[cfg(test)]
+mod exact_tests;
 mod execute;
 mod executor;
 mod facts;
@@ -52,8 +54,6 @@ pub use approvals::{Approvals, Pending};
 pub use arguments::{Argument, ArgumentProblem, BadArgument, Choices, CliForm, ValueType};
 pub use context::RequestContext;
 pub use error::Error;
-#[cfg(test)]
-pub use exact::exact_time;
 pub use exact::{actions_text, rule_text, time_texts};
 pub use executor::{Administration, AgentServices, Executor, Parts};
 pub use listings::{AuditQuery, HistoryQuery, NoteQuery};

@@ -180,14 +180,14 @@ fn other_negations_and_pauses_switch_nothing() {
 fn a_stop_may_have_an_end() {
     let texts = "stop watering until Friday | Sprinkler off till Friday, please | no watering until Friday. | don't water until Friday
         keep the sprinkler off until Friday, it's raining | suspend watering, until Friday please";
-    mean(texts, "stop sprinkler until \"at friday 0:00\"");
+    mean(texts, "stop sprinkler until \"Week(32) [0]\"");
     mean(
         "heater and fan off until Friday, 18:00",
-        "stop heater, fan until \"at friday 18:00\"",
+        "stop heater, fan until \"Week(32) [1080]\"",
     );
     mean(
         "stop watering for today | skip watering today | don't water today | skip today's watering",
-        "stop sprinkler until \"at tomorrow 0:00\"",
+        "stop sprinkler until \"Tomorrow [0]\"",
     );
     mean(
         "stop watering until I say so",
@@ -195,7 +195,7 @@ fn a_stop_may_have_an_end() {
     );
     mean(
         "stop watering for the rest of the week | no watering this week | until Monday, no watering",
-        "stop sprinkler until \"at monday 0:00\"",
+        "stop sprinkler until \"Week(2) [0]\"",
     );
     let vague = "stop watering for a while | stop watering for a few days | no watering for the winter | skip watering
         pause the sprinkler for 3 | no watering this month | stop watering for the next few days";

@@ -16,7 +16,7 @@
 //! | `remarks` | Whether what else the message says puts its orders in doubt |
 //! | `pauses`, `limits` | Orders to stay off for a time, and words that only state a limit |
 //! | `finer`, `times`, `when` | The second meanings of words, and the days and times that they give |
-//! | `automation` | Rules, schedules and routines |
+//! | `automation`, `entries` | Rules, schedules and routines |
 //! | `answer` | The reply to "which one?" |
 //! | `mentions`, `guesses` | For the rest: what it is about, and what a tiny model may propose |
 //! | `inquiry`, `period` | Questions about the past, about why, and about whether all is well |
@@ -27,6 +27,7 @@ mod automation;
 mod calling;
 mod clause;
 mod dividing;
+mod entries;
 mod finer;
 mod gist;
 mod grounding;
@@ -65,10 +66,8 @@ mod words;
 
 use std::time::Duration;
 
-pub use automation::{
-    Action, Amendment, Automation, Automations, Condition, Entry, EntryKind, Gap, RoutineRun,
-    RuleWords, Test,
-};
+pub use automation::{Action, Amendment, Automation, Condition, Gap, RoutineRun, RuleWords, Test};
+pub use entries::{Automations, Entry, EntryKind};
 pub use guesses::Support;
 pub use inquiry::{DeviceSort, Figure, Inquiry, NoteMeant, Setup};
 pub use languages::{BUILT_IN, ENGLISH, Language, Languages, Vocabularies};

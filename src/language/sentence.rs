@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 
-use super::automation::{Automations, NoAutomations};
 use super::clause::{Clause, clauses};
+use super::entries::{Automations, NoAutomations};
 use super::finer::Finer;
 use super::lexicon::Meaning::{self, *};
 use super::order::{ParsedOrder, TargetWords};

@@ -47,7 +47,10 @@ pub(super) fn show(understanding: Understanding) -> String {
         } => {
             let ids: Vec<&str> = devices.iter().map(|device| device.id.as_str()).collect();
             let end = match end {
-                StopEnd::At(when) => crate::commands::time_texts(&when).concat(),
+                StopEnd::At(When::Calendar { minutes, days, .. }) => {
+                    format!("{days:?} {minutes:?}")
+                }
+                StopEnd::At(other) => format!("{other:?}"),
                 StopEnd::Unread(words) => words.into(),
                 StopEnd::Vague => String::new(),
             };

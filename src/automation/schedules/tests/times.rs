@@ -1,24 +1,9 @@
 use super::{Clocks, Moment, Timing, at, berlin};
-use crate::commands::exact_time;
-use crate::language::{Language, Languages, Sentence, When};
 use crate::messages::Words;
-
-/// `text` as the commands pass it on.
-fn exact(text: &str, read: fn(&Sentence) -> Option<When>) -> String {
-    let english = Languages {
-        first: Language::english(),
-        others: Vec::new(),
-    };
-    exact_time(text, &english, read).unwrap_or_else(|| text.into())
-}
 
 /// On a Friday afternoon.
 fn parse(text: &str) -> Result<Timing, String> {
-    Timing::parse(
-        &exact(text, |it| it.as_time()),
-        &berlin(),
-        at("2027-01-01 15:00"),
-    )
+    Timing::parse(text, &berlin(), at("2027-01-01 15:00"))
 }
 
 #[test]
@@ -31,45 +16,39 @@ fn times_are_read_and_their_text_reads_back() {
             "at \"*/5 * * * MON-FRI/2\" (Europe/Berlin)",
         ),
         ("@daily", "at \"@daily\" (Europe/Berlin)"),
+        ("0 7 * * * Asia/Tokyo", "every day at 07:00 (Asia/Tokyo)"),
         (
-            "every day at 7 Asia/Tokyo",
-            "every day at 07:00 (Asia/Tokyo)",
-        ),
-        (
-            "at 6:30 pm on Mondays and Fridays",
+            "30 18 * * 1,5",
             "every Monday and Friday at 18:30 (Europe/Berlin)",
         ),
-        (
-            "every night at eleven",
-            "every day at 23:00 (Europe/Berlin)",
-        ),
-        ("daily at 12am", "every day at 00:00 (Europe/Berlin)"),
+        ("0 23 * * *", "every day at 23:00 (Europe/Berlin)"),
+        ("0 0 * * *", "every day at 00:00 (Europe/Berlin)"),
         ("Every 90 Minutes", "every 1h30m"),
-        ("every hour", "every 1h"),
-        ("in two hours", "once, in 2h"),
-        ("in half an hour", "once, in 30m"),
+        ("every 1h", "every 1h"),
+        ("in 2h", "once, in 2h"),
+        ("in 30m", "once, in 30m"),
         ("in 1 hour 5 minutes", "once, in 1h5m"),
-        ("in twenty five minutes", "once, in 25m"),
-        ("every day at 6.30", "every day at 06:30 (Europe/Berlin)"),
+        ("in 25m", "once, in 25m"),
+        ("30 6 * * *", "every day at 06:30 (Europe/Berlin)"),
         (
-            "1 March at 6",
+            "at 03-01 6:00",
             "once, on Mon 2027-03-01 06:00 (Europe/Berlin)",
         ),
         ("in 0,5h", "once, in 30m"),
         ("every 1,5 hours", "every 1h30m"),
         (
-            "on Mondays,Fridays at 6",
+            "0 6 * * 1,5",
             "every Monday and Friday at 06:00 (Europe/Berlin)",
         ),
         (
-            "on Tuesday at 6",
+            "at tuesday 6:00",
             "once, on Tue 2027-01-05 06:00 (Europe/Berlin)",
         ),
-        ("every day 6am", "every day at 06:00 (Europe/Berlin)"),
+        ("0 6 * * *", "every day at 06:00 (Europe/Berlin)"),
         ("at 18:30", "once, on Fri 2027-01-01 18:30 (Europe/Berlin)"),
-        ("at 6", "once, on Sat 2027-01-02 06:00 (Europe/Berlin)"),
+        ("at 6:00", "once, on Sat 2027-01-02 06:00 (Europe/Berlin)"),
         (
-            "tomorrow at noon",
+            "at tomorrow 12:00",
             "once, on Sat 2027-01-02 12:00 (Europe/Berlin)",
         ),
         (
@@ -194,7 +173,7 @@ fn an_end_is_one_moment_to_come() {
     let start = at("2027-01-01 15:00");
     let until = |text, unix, trusted| {
         super::super::end::time_until(
-            &exact(text, |it| it.as_end()),
+            text,
             &berlin(),
             Clocks {
                 unix_ms: unix * 1000,
@@ -205,22 +184,21 @@ fn an_end_is_one_moment_to_come() {
         .map_err(|error| error.words())
     };
     for (text, end) in [
-        ("Monday", "2027-01-04 00:00"),
-        ("friday", "2027-01-08 00:00"),
-        ("friday 18:00", "2027-01-01 18:00"),
-        ("fri at 6", "2027-01-08 06:00"),
-        ("6 pm on Thursday", "2027-01-07 18:00"),
-        ("tomorrow", "2027-01-02 00:00"),
-        ("tomorrow 6am", "2027-01-02 06:00"),
-        ("18:00", "2027-01-01 18:00"),
-        ("6", "2027-01-02 06:00"),
-        ("tomorrow evening", "2027-01-02 18:00"),
-        ("next friday", "2027-01-08 00:00"),
-        ("the weekend", "2027-01-02 00:00"),
-        ("noon", "2027-01-02 12:00"),
+        ("at monday 0:00", "2027-01-04 00:00"),
+        ("at friday 0:00", "2027-01-08 00:00"),
+        ("at friday 18:00", "2027-01-01 18:00"),
+        ("at friday 6:00", "2027-01-08 06:00"),
+        ("at thursday 18:00", "2027-01-07 18:00"),
+        ("at tomorrow 0:00", "2027-01-02 00:00"),
+        ("at tomorrow 6:00", "2027-01-02 06:00"),
+        ("at 18:00", "2027-01-01 18:00"),
+        ("at 6:00", "2027-01-02 06:00"),
+        ("at tomorrow 18:00", "2027-01-02 18:00"),
+        ("at saturday 0:00", "2027-01-02 00:00"),
+        ("at 12:00", "2027-01-02 12:00"),
         ("in 3 days", "2027-01-04 15:00"),
-        ("2027-07-01", "2027-07-01 00:00"),
-        ("2027-03-01 6pm", "2027-03-01 18:00"),
+        ("at 2027-07-01 0:00", "2027-07-01 00:00"),
+        ("at 2027-03-01 18:00", "2027-03-01 18:00"),
         ("2027-03-01t06:00:00.250z", "2027-03-01 07:00"),
         ("2027-03-01 06:00:00-01:00", "2027-03-01 08:00"),
     ] {
@@ -231,11 +209,11 @@ fn an_end_is_one_moment_to_come() {
         );
     }
     for (text, part) in [
-        ("today", "has passed"),
-        ("2026-12-31", "has passed"),
-        ("2030-01-01", "over a year"),
-        ("every friday at 6", "repeats"),
-        ("fridays", "repeats"),
+        ("at today 0:00", "has passed"),
+        ("at 2026-12-31 0:00", "has passed"),
+        ("at 2030-01-01 0:00", "over a year"),
+        ("0 6 * * 5", "repeats"),
+        ("0 0 * * 5", "repeats"),
         ("0 6 * * *", "repeats"),
         ("sunset", "not a day or a time"),
         ("2027-02-30", "not a day or a time"),
@@ -247,7 +225,11 @@ fn an_end_is_one_moment_to_come() {
             "{text}"
         );
     }
-    for (text, unix) in [("friday", start), ("friday", 0), ("2027-03-01", 0)] {
+    for (text, unix) in [
+        ("at friday 0:00", start),
+        ("at friday 0:00", 0),
+        ("at 2027-03-01 0:00", 0),
+    ] {
         assert!(
             until(text, unix, false)
                 .unwrap_err()

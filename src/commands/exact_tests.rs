@@ -1,12 +1,17 @@
-use super::*;
+//! Sentences about rules, schedules, holds and routines, from the words to the exact syntax.
+
+use super::exact::{actions_text, exact_time, rule_text, time_texts};
 use crate::automation::rules::Rule as ExactRule;
 use crate::automation::schedules::Timing;
 use crate::base::mutator;
 use crate::base::zone::Zone;
-use crate::commands::{actions_text, rule_text, time_texts};
-use crate::devices::Devices;
 use crate::devices::condition::Coordinates;
-use crate::language::{Lexicon, Vocabulary};
+use crate::devices::{Device, Devices};
+use crate::language::{
+    Amendment, Automation, Automations, Clarification, ComingRun, Entry, EntryKind, Gap, Language,
+    Languages, Lexicon, RuleWords, Sentence, Understanding, Vocabulary, When,
+};
+use crate::messages::Words;
 
 const DEVICES: &str = r#"
     pump = { kind = "switch", name = "Water pump", description = "waters the tomato bed" }
@@ -170,12 +175,12 @@ fn show(automation: &Automation, home: &Greenhouse) -> String {
     }
 }
 
-/// What the last of `messages` comes to, after the others have raised questions. It is `-` for anything that is not an
-/// automation's, or a question about one.
+/// What the last of `messages` comes to, after the others have raised questions. It is `-` for anything that is neither
+/// an automation nor a question.
 fn read(home: &Greenhouse, vocabulary: &Vocabulary, messages: &str) -> String {
     let sentence = |text| Sentence::new(text, vocabulary, &home.0).beside(home);
     let sentences: Vec<Sentence> = messages.split(" / ").map(sentence).collect();
-    match sentences[0].read_automation(&[], &sentences[1..]) {
+    match sentences[0].complete(&[], &sentences[1..]) {
         Some(Understanding::Automate(automation, _)) => show(&automation, home),
         Some(Understanding::Ask {
             question: Clarification::Automation(Gap::WhichEntry(entries)),
@@ -183,8 +188,8 @@ fn read(home: &Greenhouse, vocabulary: &Vocabulary, messages: &str) -> String {
         }) => {
             format!("which of {}", names(&entries))
         }
-        Some(other) => crate::language::tests::show(other),
-        None => "-".into(),
+        Some(Understanding::Ask { question, .. }) => question.words(),
+        _ => "-".into(),
     }
 }
 
@@ -440,4 +445,78 @@ fn a_damaged_sentence_gives_whole_rules_and_valid_times_or_nothing() {
         }
         true
     });
+}
+
+/// Checks the exact form of each time in `table`, and that the `others` are left to the exact syntax.
+fn check_times(read: fn(&Sentence) -> Option<When>, table: &[(&str, &str)], others: &str) {
+    let english = Languages {
+        first: Language::english(),
+        others: Vec::new(),
+    };
+    for (text, exact) in table {
+        assert_eq!(
+            exact_time(text, &english, read).as_deref(),
+            Some(*exact),
+            "{text}"
+        );
+    }
+    for text in others.split(" | ") {
+        assert_eq!(exact_time(text, &english, read), None, "{text}");
+    }
+}
+
+#[test]
+fn the_time_of_a_schedule_is_read_from_words() {
+    let table = [
+        ("every day at 7 Asia/Tokyo", "0 7 * * * Asia/Tokyo"),
+        ("at 6:30 pm on Mondays and Fridays", "30 18 * * 1,5"),
+        ("every night at eleven", "0 23 * * *"),
+        ("daily at 12am", "0 0 * * *"),
+        ("every hour", "every 1h"),
+        ("in two hours", "in 2h"),
+        ("in half an hour", "in 30m"),
+        ("in twenty five minutes", "in 25m"),
+        ("every day at 6.30", "30 6 * * *"),
+        ("1 March at 6", "at 03-01 6:00"),
+        ("on Mondays,Fridays at 6", "0 6 * * 1,5"),
+        ("on Tuesday at 6", "at tuesday 6:00"),
+        ("every day 6am", "0 6 * * *"),
+        ("at 6", "at 6:00"),
+        ("tomorrow at noon", "at tomorrow 12:00"),
+    ];
+    let others = "0 6 | 0 6 * * * | in -5m | in 2 30m | in 1, 5h | every 1,000s | every day at 6,30 | at 06:00-07:00 | tomorrow | \
+        every day | every day at 25 | every 10 | 13 in the morning | Monday night at 2 | 2027-03-01T06:00:05-03:30";
+    check_times(|it| it.as_time(), &table, others);
+}
+
+#[test]
+fn an_end_is_read_from_words() {
+    let table = [
+        ("Monday", "at monday 0:00"),
+        ("friday", "at friday 0:00"),
+        ("friday 18:00", "at friday 18:00"),
+        ("fri at 6", "at friday 6:00"),
+        ("6 pm on Thursday", "at thursday 18:00"),
+        ("tomorrow 6am", "at tomorrow 6:00"),
+        ("18:00", "at 18:00"),
+        ("6", "at 6:00"),
+        ("tomorrow evening", "at tomorrow 18:00"),
+        ("the weekend", "at saturday 0:00"),
+        ("noon", "at 12:00"),
+        ("2027-07-01", "at 2027-07-01 0:00"),
+        ("2027-03-01 6pm", "at 2027-03-01 18:00"),
+        ("today", "at today 0:00"),
+        ("2026-12-31", "at 2026-12-31 0:00"),
+        ("2030-01-01", "at 2030-01-01 0:00"),
+        ("every friday at 6", "0 6 * * 5"),
+        ("fridays", "0 0 * * 5"),
+        ("2027-03-01", "at 2027-03-01 0:00"),
+        ("tomorrow", "at tomorrow 0:00"),
+        ("next friday", "at friday 0:00"),
+    ];
+    check_times(
+        |it| it.as_end(),
+        &table,
+        "sunset | the tomatoes are ripe | 2027-03-01t06:00:00.250z | 0 6 * * *",
+    );
 }
