@@ -102,6 +102,7 @@ impl Sentence<'_> {
         };
         match (has(&self.tokens, on), has(&self.tokens, off)) {
             (true, false) => value == "off",
+            (false, true) if has(&self.tokens, &[Off]) => value != "off" && value != "0",
             (false, true) => value == "on",
             _ => false,
         }

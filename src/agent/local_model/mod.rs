@@ -197,10 +197,9 @@ impl<'a> LocalTurn<'a, '_> {
 pub fn fit_to_show(reader: &SentenceReader, request: &str, answer: &str) -> Option<String> {
     let answer = truth::sanitise(answer);
     let (asked, said) = (reader.sentence(request), reader.sentence(&answer));
-    let is_fit = !answer.is_empty()
-        && asked.admits_a_free_answer()
-        && !said.speaks_for_the_household()
-        // "Keine" is a whole answer to a question about rules in a language that is not listed.
-        && !(asked.is_foreign() && said.is_a_mere_name());
+    // "Keine" is a whole answer to a question about rules in a language that is not listed.
+    let may_be_foreign = asked.is_foreign() && said.is_a_mere_name();
+    let is_unfit = answer.is_empty() || may_be_foreign || said.speaks_for_the_household();
+    let is_fit = asked.admits_a_free_answer() && !is_unfit;
     is_fit.then_some(answer)
 }
