@@ -91,6 +91,10 @@ impl Sentence<'_> {
         has(&self.tokens, &[Off, Stop, Close, Unlock, Enough, Pause])
     }
 
+    pub fn says_up_or_down(&self) -> bool {
+        has(&self.tokens, &[Up, Down, More, Less])
+    }
+
     /// Whether its words for a direction all point the other way than `intent` does.
     pub fn goes_against(&self, intent: &Intent) -> bool {
         let Intent::Set { device, value, .. } = intent else {

@@ -118,8 +118,21 @@ impl<'a> LocalTurn<'a, '_> {
     ) -> Result<Opinion<'a>, ProviderError> {
         // The model's choice is made with the first line, and each further one would cost a second.
         let first = intents.get(..1).unwrap_or_default();
+        if self.could_do_without_yes(intents, trust) {
+            let choices = self.with_opposite(first);
+            return Ok(
+                match pick::among(&choices, self.text, &self.reader.devices, model, requester)? {
+                    Pick::One(picked) if self.trust_in(&picked) == Trust::Inferred => {
+                        Opinion::Prefers(Understanding::Do {
+                            intents: vec![picked],
+                            trust: Trust::Inferred,
+                        })
+                    }
+                    _ => Opinion::Agrees,
+                },
+            );
+        }
         let trust = match pick::among(first, self.text, &self.reader.devices, model, requester)? {
-            Pick::One(_) if self.could_do_without_yes(intents, trust) => Trust::Inferred,
             Pick::Nothing => Trust::Doubtful,
             Pick::One(_) | Pick::Unreadable => return Ok(Opinion::Agrees),
         };
@@ -170,7 +183,13 @@ impl<'a> LocalTurn<'a, '_> {
             return Ok(None);
         }
         Ok(
-            match pick::among(guesses, self.text, &self.reader.devices, model, requester)? {
+            match pick::among(
+                &self.with_opposite(guesses),
+                self.text,
+                &self.reader.devices,
+                model,
+                requester,
+            )? {
                 Pick::One(guess) => {
                     let trust = self.trust_in(&guess);
                     Some(Opinion::Prefers(Understanding::Do {
@@ -184,10 +203,41 @@ impl<'a> LocalTurn<'a, '_> {
         )
     }
 
+    /// Adds the other direction to a lone guess that could run with no yes. A small model accepts nearly any single line,
+    /// so only a choice between the two is a second opinion.
+    fn with_opposite(&self, guesses: &[Intent<'a>]) -> Vec<Intent<'a>> {
+        let mut choices = guesses.to_vec();
+        if let [
+            guess @ Intent::Set {
+                device,
+                value,
+                hold,
+            },
+        ] = guesses
+            && matches!(value.as_str(), "on" | "off")
+            && self.trust_in(guess) == Trust::Inferred
+        {
+            let value = if value == "on" { "off" } else { "on" }.into();
+            let opposite = Intent::Set {
+                device,
+                value,
+                hold: *hold,
+            };
+            if !self.reader.sentence(self.text).goes_against(&opposite) {
+                choices.push(opposite);
+            }
+        }
+        choices
+    }
+
     /// How far `intent` can be relied on once the model has picked it.
     fn trust_in(&self, intent: &Intent<'a>) -> Trust {
-        match self.reader.sentence(self.text).supports(intent) {
-            Support::Enough if !self.is_exposed => Trust::Inferred,
+        let sentence = self.reader.sentence(self.text);
+        // The model cannot tell a step up from a step down by its number, so the words have to.
+        let is_blind_step = matches!(intent, Intent::Set { value, .. }
+            if value.parse().is_ok_and(|level| !sentence.gives_number(level) && !sentence.says_up_or_down()));
+        match sentence.supports(intent) {
+            Support::Enough if !self.is_exposed && !is_blind_step => Trust::Inferred,
             _ => Trust::Doubtful,
         }
     }

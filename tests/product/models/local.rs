@@ -167,6 +167,19 @@ fn a_call_that_fails_the_check_becomes_a_question_about_the_device_that_was_name
 }
 
 #[test]
+fn a_guess_at_the_direction_runs_only_if_the_model_picks_it_over_its_opposite() {
+    let model = Model::new([say("none")]);
+    let (home, _daemon) = rig(&model, "");
+    home.run("set pump on").exits(0);
+    model.then([say("set pump on")]);
+    home.ask("can you make the pump do its thing");
+    model.requests()[0].body["grammar"]
+        .has("set pump on")
+        .has("set pump off");
+    assert_eq!(home.value("pump"), "on");
+}
+
+#[test]
 fn a_call_against_the_words_is_not_even_proposed() {
     let model = Model::new([say("none")]);
     let (home, _daemon) = rig(&model, "");
