@@ -87,6 +87,10 @@ fn read_own(
     key: &str,
 ) -> Result<Language, ConfigError> {
     let text = read_file(path, section, key, |text| Ok(text.to_string()))?;
+    if key == "languages" && text.trim().is_empty() {
+        let problem = "is empty, so nothing would be understood; fill it in, or remove it";
+        return Err(ConfigError::new(path.display(), problem));
+    }
     Ok(Language::own(code, path.display().to_string(), text))
 }
 

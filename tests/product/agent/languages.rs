@@ -33,6 +33,12 @@ fn a_list_of_languages_that_cannot_work_is_refused_with_its_remedy() {
 #[test]
 fn a_word_file_of_the_home_is_parsed_only_where_sentences_are_read() {
     let home = speaking("['nl']");
+    write_words(&home, "nl", "\n");
+    home.run("status")
+        .exits(2)
+        .err
+        .has("nl.words")
+        .has("is empty");
     write_words(&home, "nl", "on: aan\nrewrite name on: $3\n");
     home.run("set pump off").exits(0);
     home.run("daemon")
