@@ -24,7 +24,6 @@ use bpaf::ParseFailure;
 use log::LevelFilter;
 
 use crate::admin::{self, boards};
-use crate::agent::stop_request;
 use crate::base::message::{Outcome, Progress, Respond, Update};
 use crate::base::text::printable;
 use crate::base::{CONFINER, logger};
@@ -32,9 +31,8 @@ use crate::channels::control::{ListFormat, Request};
 use crate::channels::terminal::{TerminalChat, colour_receipts};
 use crate::commands::Command;
 use crate::config::Home;
-use crate::daemon::settings::Settings;
+use crate::daemon::settings::{Languages, Settings};
 use crate::daemon::{self, CommandClient, Failure, optional};
-use crate::language::Languages;
 use crate::providers::{LAUNCHER, become_server};
 use task::{CommandLine, Task};
 
@@ -235,11 +233,8 @@ fn perform(CommandLine { home, json, task }: CommandLine) -> Result<bool, Failur
             message,
             conversation,
             bot,
-        } => chat(&home, json, message, &|text, languages| Request::Ask {
-            stop: stop_request(&text, languages),
-            text,
-            conversation: conversation.clone(),
-            bot: bot.clone(),
+        } => chat(&home, json, message, &|text, languages| {
+            Request::ask(text, conversation.clone(), bot.clone(), languages)
         }),
     }
 }

@@ -19,7 +19,7 @@ use crate::channels::serial::SerialSettings;
 use crate::config::{ConfigError, Document, Home, Section};
 use crate::devices::condition::Almanac;
 use crate::hardware::Wiring;
-use crate::language::Languages;
+pub use crate::language::Languages;
 use crate::memory::MemorySettings;
 use crate::messages::Words;
 use crate::policy::{Autonomy, OtpSettings, Role};

@@ -17,8 +17,9 @@ const DEVICES: &str = r#"
     door = { kind = "switch", class = "door" }"#;
 
 fn all_languages() -> Languages {
-    let built_in =
-        |(code, file): &(&str, Option<&'static str>)| Language::built_in(code, file.unwrap());
+    let built_in = |(code, file): &(&str, Option<&'static str>)| {
+        Language::built_in(code, file.unwrap_or_default())
+    };
     Languages {
         first: Language::english(),
         others: BUILT_IN.iter().map(built_in).collect(),

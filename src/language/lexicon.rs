@@ -1,16 +1,18 @@
 //! A language's word file, parsed. `english.txt` shows each meaning by example.
 
+pub(super) mod rewrite_lines;
+
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Signal;
 use super::patterns::{MOST_FORMS, Sets, expand, is_pattern};
-use super::rewrites::Rewrite;
 use super::spelling::{Spelling, TRAITS, Trait};
 use super::words::{is_unspaced, joined, number, typo};
 use crate::base::text::{did_you_mean, quoted, suggest};
 use crate::devices::Nature;
+use rewrite_lines::Rewrite;
 
 /// The most words in one phrase of a word file.
 const LONGEST_PHRASE: usize = 8;

@@ -225,8 +225,10 @@ mod tests {
 
     #[test]
     fn an_accent_is_put_back_and_never_taken_away() {
-        let mut spelling = Spelling::default();
-        spelling.letters = vec![("é".into(), "e".into()), ("ê".into(), "e".into())];
+        let mut spelling = Spelling {
+            letters: vec![("é".into(), "e".into()), ("ê".into(), "e".into())],
+            ..Spelling::default()
+        };
         spelling.learn("arrêté arrête ferme");
         let restored = ["arrete", "arrêté", "fermé"].map(|word| spelling.restore(word.into()));
         assert_eq!(restored, ["arrête", "arrêté", "fermé"]);

@@ -3,9 +3,10 @@
 use serde_json::{Value as Json, json};
 
 use super::listing::ListFormat;
-use crate::agent::StopRequest;
+use crate::agent::{StopRequest, stop_request};
 use crate::base::message::Arguments;
 use crate::commands::{Command, Urgency, rows};
+use crate::language::Languages;
 
 /// One request from this machine. It has the owner's role, except for a tool of the MCP server.
 pub enum Request {
@@ -30,6 +31,21 @@ pub enum Request {
 }
 
 impl Request {
+    /// A message in words, which may be a stop in any of the `languages`.
+    pub fn ask(
+        text: String,
+        conversation: Option<String>,
+        bot: Option<String>,
+        languages: &Languages,
+    ) -> Self {
+        Self::Ask {
+            stop: stop_request(&text, languages),
+            text,
+            conversation,
+            bot,
+        }
+    }
+
     /// As far as that can be told without knowing the devices.
     pub fn urgency(&self) -> Urgency {
         match self {
