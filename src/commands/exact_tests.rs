@@ -132,7 +132,7 @@ fn show(automation: &Automation, home: &Greenhouse) -> String {
             each.collect::<Vec<_>>().join("; ")
         }
         Automation::Change(entry, amendment) => {
-            let new = match amendment {
+            let new = match &**amendment {
                 Amendment::Rule(words) => rule(words),
                 Amendment::Schedule(when, actions) => {
                     format!(
@@ -145,7 +145,7 @@ fn show(automation: &Automation, home: &Greenhouse) -> String {
             };
             format!(
                 "change {} to {}",
-                names(std::slice::from_ref(entry)),
+                names(std::slice::from_ref(&**entry)),
                 new.trim()
             )
         }

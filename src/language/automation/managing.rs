@@ -179,10 +179,10 @@ impl<'a> Reader<'_, 'a> {
                     }
                     amendment => amendment?,
                 };
-                Automation::Change(entry, amendment)
+                Automation::Change(entry.into(), amendment.into())
             }
             Start if matches!(entries.as_slice(), [one] if one.kind == EntryKind::Schedule && !one.is_paused) => {
-                Automation::RunNow(entries.pop().ok_or(Unread)?)
+                Automation::RunNow(entries.pop().ok_or(Unread)?.into())
             }
             _ => Automation::Resume {
                 devices: Vec::new(),

@@ -37,7 +37,7 @@ pub enum Automation<'a> {
     AddRule(RuleWords<'a>),
     /// "Lights on at 6 and off at 10" makes two.
     AddSchedules(Vec<(When, Vec<Action<'a>>)>),
-    Change(Entry, Amendment<'a>),
+    Change(Box<Entry>, Box<Amendment<'a>>),
     /// With no end, they are paused until somebody resumes them.
     Pause(Vec<Entry>, Option<When>),
     /// Ends the holds of `devices`, and the pauses of `entries`.
@@ -47,7 +47,7 @@ pub enum Automation<'a> {
     },
     Delete(Vec<Entry>),
     /// Runs a schedule now, out of its turn.
-    RunNow(Entry),
+    RunNow(Box<Entry>),
     /// Leaves out the first of each schedule's `runs`, and with `whole_day` the later ones of that day too.
     Skip {
         entries: Vec<Entry>,

@@ -48,7 +48,7 @@ fn run(home: &Home, line: &str) -> RunResult {
 fn rule_texts(home: &Home) -> Vec<String> {
     let rules = home.json("rule list");
     let rules = rules.as_array().unwrap().iter();
-    rules.map(|rule| rule["text"].text().into()).collect()
+    rules.map(|rule| rule["text"].text()).collect()
 }
 
 #[test]
