@@ -81,10 +81,10 @@ impl Words for ProviderError {
             Self::OutOfQuota => say!("is out of quota; check the account's billing"),
             Self::Server { message, .. } => say!("failed ({message})", message),
             Self::NoSuchModel(message) => {
-                return say!(
+                say!(
                     "has retired the model, or never had it ({message}); set its model to one that `pinward models` lists",
                     message
-                );
+                )
             }
             Self::Rejected(message)
             | Self::RefusesExtras(message)
