@@ -316,6 +316,8 @@ fn an_order_with_a_time_is_a_schedule() {
         lamp off tonight at 11 | turn off the night lamp at 11pm today => at today 23:00: lamp off
         heater on tomorrow at ten to six | set the heater on for 5:50 am tomorrow => at tomorrow 5:50: heater on
         heater on at noon on March 1st | heater on the 1st of march at 12 pm => at 03-01 12:00: heater on
+        heater on every day except sunday at 8 | heater on at 8 every day but sunday => 0 8 * * 1,2,3,4,5,6: heater on
+        heater on every day at 8, but not on weekends | heater on at 8 except on saturdays and sundays => 0 8 * * 1-5: heater on
         fan at 20 every day at 6 => 0 6 * * *: fan 20
         press the feeder every day at 8 and 18 => 0 8,18 * * *: feeder press
         press the feeder every 4 hours => every 4h: feeder press

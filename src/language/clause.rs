@@ -86,9 +86,9 @@ fn unmarked_joint(before: &[Token], rest: &[&Token]) -> Option<Option<Meaning>> 
         && matches!(
             before,
             [
-                Token::Word(Subject | The),
+                Token::Word(Subject | The) | Token::Term(_),
                 ..,
-                Token::Term(_) | Token::Word(Here)
+                Token::Term(_) | Token::Word(Here | Low | Maximum)
             ]
         );
     // "Make coffee" has no word like "on".
@@ -119,6 +119,22 @@ fn unmarked_joint(before: &[Token], rest: &[&Token]) -> Option<Option<Meaning>> 
         }
         _ if !is_whole_order => None,
         [Token::Word(Subject), Token::Word(Is | Not), ..] => Some(None),
+        // "Turn off the fan turn on the heater."
+        [
+            Token::Word(Verb),
+            Token::Word(On | Off),
+            Token::Word(The) | Token::Term(_),
+            ..,
+        ]
+        | [Token::Word(Start | Stop), Token::Word(The), ..]
+            if has(before, &[On, Off, Start, Stop])
+                && before
+                    .first()
+                    .is_some_and(|first| first.is(&[Verb, Start, Stop]))
+                && ends_an_order =>
+        {
+            Some(None)
+        }
         // "Start the vacuum the floor is dirty."
         [Token::Word(The), Token::Term(_), Token::Word(Is), _, ..]
             if before.last().is_some_and(|last| last.term().is_some()) =>

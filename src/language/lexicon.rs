@@ -78,6 +78,7 @@ const LISTS: &[&str] = &[
     "place",
     "fixture",
     "roaming",
+    "errand",
     "overall",
     "socket",
     "product",

@@ -13,6 +13,21 @@ impl<'a> Sentence<'a> {
         let opening = self.text.trim_end().strip_suffix(note).unwrap_or_default();
         let is_dictated = opening.trim_end().ends_with([':', '：']);
         let is_announced = has(&self.tokens, &[Fact]);
+        // "Remember when we went there" asks.
+        let mut finer = self
+            .finer()
+            .tokens
+            .iter()
+            .skip_while(|it| !it.is(&[Remember]))
+            .skip(1);
+        if !is_dictated
+            && !is_announced
+            && finer
+                .next()
+                .is_some_and(|next| next.is(&[Ask, Question, When]))
+        {
+            return None;
+        }
         let names_another_place = tokens
             .iter()
             .filter_map(Token::term)

@@ -223,7 +223,12 @@ impl Vocabulary {
         }?;
         // "Above 25 degrees" is a condition, and "water them with 20 litres" is none.
         let is_a_bound = matches!(measured.after, Some(In | For)) && !measured.is_a_dose();
-        if is_a_bound || order.amount.is_some() || order.step.is_some() || order.measured.is_some()
+        // "Take a 5 ml dose."
+        if is_a_bound
+            || measured.is_a_dose() && order.opener == Some(Move)
+            || order.amount.is_some()
+            || order.step.is_some()
+            || order.measured.is_some()
         {
             return None;
         }

@@ -259,7 +259,9 @@ impl<'a> Sentence<'a> {
                 // "For the weekend" and "for an hour tomorrow" may not begin now.
                 let is_vague = is_a_length
                     && !is_for_later(&finer.plain(part.clone()))
-                    && !words.iter().any(Token::is_span);
+                    && !words.iter().any(Token::is_span)
+                    // "Back the fan off a bit" is no length of time.
+                    && finer.plain(start..start + 1) != [Word(Vague)];
                 return is_vague.then_some((part, StopEnd::Vague));
             }
             _ => return None,

@@ -89,6 +89,15 @@ impl Vocabulary {
                     || in_a_name
                         && (stands_alone || follows_name && matches!(meaning, Verb | Lock | Press))
             }
+            // A cover's outputs are often called so, and "turn the fan up" is not about them.
+            Up | Down if is_whole && !follows_article && !leads_name => {
+                let is_alone = before
+                    .iter()
+                    .all(|it| it.term().is_none() && !it.is(&[It, Them, Light, Vague]));
+                is_alone
+                    && (matches!(next, Some(On | Off | For | Is | State))
+                        || last.is_some_and(|it| it.is(&[On, Off, Is, Show, Start, Stop])))
+            }
             Later | Hearsay | Undo | Past => {
                 in_a_name && (follows_article && leads_name || is_whole)
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::lexicon::Meaning::*;
 use super::order::{ParsedOrder, StepSize};
 use super::sentence::Sentence;
-use super::tokens::has;
+use super::tokens::{Token, has};
 use super::value::ValueGap;
 use crate::devices::{Device, Nature, Range, Value};
 
@@ -29,8 +29,8 @@ impl Sentence<'_> {
             || order
                 .measured
                 .is_some_and(|it| it.is_a_dose() || matches!(it.after, Some(To | At)));
-        // "Blind up" is all the way.
-        if has_goal || order.over.is_some() || opens && !is_partial {
+        // "Blind up" is all the way, and "less cold" is not down.
+        if has_goal || self.is_twice_less() || order.over.is_some() || opens && !is_partial {
             return None;
         }
         let mut direction = None;
@@ -54,6 +54,17 @@ impl Sentence<'_> {
             None if says(Less) => (!goes_on_down).then_some(false),
             None => says(More).then_some(!goes_on_down),
         }
+    }
+
+    /// Whether "more" or "less" stands beside a word that itself means less, as in "less dark".
+    pub(super) fn is_twice_less(&self) -> bool {
+        let is_scant = |token: &Token| {
+            token
+                .term()
+                .is_some_and(|it| self.vocabulary.is_among("scant", it))
+        };
+        has(&self.tokens, &[More, Less]) && self.tokens.iter().any(is_scant)
+            || has(&self.tokens, &[Less]) && has(&self.tokens, &[Down])
     }
 
     /// The value that a step of the order leads to.

@@ -22,21 +22,19 @@ pub struct Term {
 impl Term {
     /// The term as one of the words for a device, where it comes after the tokens `before`.
     pub fn after(&self, before: &[Token]) -> Self {
-        let opening = before
-            .iter()
-            .rposition(|it| it.term().is_none() && !it.is(&[The, A]));
-        let (earlier, phrase) = before
-            .split_at_checked(opening.unwrap_or(0))
-            .unwrap_or_default();
+        let phrase = before.iter().rposition(|it| it.term().is_none());
+        let opening = match before.get(..phrase.map_or(0, |place| place + 1)) {
+            // "In an emergency" gives no place.
+            Some([.., Token::Word(In), Token::Word(A)]) => Some(A),
+            Some([.., Token::Word(link), Token::Word(The | A)] | [.., Token::Word(link)]) => {
+                Some(*link)
+            }
+            _ => None,
+        };
+        let earlier = before.get(..phrase.unwrap_or(0)).unwrap_or_default();
         let is_linked = earlier.iter().any(|token| token.term().is_some());
-        // "In an emergency" gives no place.
-        let is_a_case = matches!(phrase, [Token::Word(In), Token::Word(A), ..]);
         Self {
-            preposition: phrase
-                .first()
-                .and_then(Token::meaning)
-                .filter(|_| is_linked)
-                .map(|it| if is_a_case { A } else { it }),
+            preposition: opening.filter(|_| is_linked),
             ..self.clone()
         }
     }

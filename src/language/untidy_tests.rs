@@ -103,6 +103,36 @@ fn the_learned_model_is_not_asked_about_what_code_can_rule_out() {
 }
 
 #[test]
+fn words_that_only_look_like_an_order_switch_nothing() {
+    check(SHED, &[("lamp", "50"), ("fan", "60"), ("vent", "80"), ("brewer", "on")], &[], "
+        make it less dark | make the light less dim | fan less slow | put down the light | back the fan off a bit => waits
+        i need a new tea maker | make room for the tea maker | get me a tea from the kiosk | send anna a tea | stop buying tea => waits
+        pump on for the day | heater on for the night | unlock the front door for the night | dose calcium | take a 5 ml dose => waits
+        make the pump 2 minutes => waits
+        cut back the fan => set fan 40
+        close the vent some => set vent 70
+        lock the front door for the night => set bolt on
+        tank is overflowing stop the pump => set pump off
+        turn off the fan turn on the heater => set fan off; set heater on
+        heater on for the next hour => set heater on for 1h");
+    check(
+        CLIMATE,
+        &[("thermostat", "20")],
+        &[],
+        "make it less cold => waits",
+    );
+    let with_motor = format!("{SHED}\nup.kind = 'switch'\ndown.kind = 'switch'");
+    check(
+        &with_motor,
+        &[("fan", "60")],
+        &[],
+        "
+        turn the fan up a bit | turn up the fan a bit => set fan 70
+        down on | turn on down => set down on",
+    );
+}
+
+#[test]
 fn a_step_starts_from_the_present_value() {
     check(SHED, &[("lamp", "50"), ("fan", "40 for 90"), ("vent", "30")], &[], "
         brighter | turn up the light | more light | make it brighter in here | increase the brightness => set lamp 70
@@ -223,6 +253,8 @@ fn only_what_is_meant_as_a_note_is_saved_without_a_yes() {
         "note the meeting in my calendar",
         "make a note of lunch on friday",
         "remember to call the vet",
+        "remember when we went to the coast",
+        "remember how cold it was",
         "remember that this film is good",
     ] {
         assert!(!is_saved(text), "{text}");

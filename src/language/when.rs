@@ -225,6 +225,17 @@ impl TimeWords {
         Some(length)
     }
 
+    /// Takes some days of the week out, by their bits. `None` if it is for no days of the week, or none are left.
+    pub fn leave_out(&mut self, left_out: u8) -> Option<()> {
+        let days = match self.days {
+            Days::Any => 0b111_1111,
+            Days::Week(days) => days,
+            _ => return None,
+        };
+        (self.days, self.repeats) = (Days::Week(days & !left_out), true);
+        (days & !left_out != 0).then_some(())
+    }
+
     /// Whether it names a day or a time of day.
     pub fn is_on_calendar(&self) -> bool {
         !self.clocks.is_empty() || self.days != Days::Any || self.part.is_some()

@@ -267,6 +267,12 @@ impl EvalRig {
                 Setting::Level(level) if !device.kind.is_momentary() => {
                     Setting::To(device.value_at(level))
                 }
+                // A case may give a dose, or just say that the output runs.
+                Setting::Dose(_)
+                    if !matches!(given(&case.after, device), Some(Setting::Dose(_))) =>
+                {
+                    Setting::To(Value::On)
+                }
                 other => other,
             };
             let is_change = |setting: &Setting| {
@@ -293,7 +299,11 @@ impl EvalRig {
             {
                 return Ok((CaseScore::Wrong, outcome.text, took));
             }
-            if got != wanted || got.is_some() && hold != case.hold.map(|hold| hold.as_secs_f64()) {
+            if got != wanted
+                || got.is_some()
+                    && !matches!(granted, Some(Setting::Dose(_)))
+                    && hold != case.hold.map(|hold| hold.as_secs_f64())
+            {
                 verdict = CaseScore::Miss;
             }
         }

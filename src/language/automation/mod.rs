@@ -226,6 +226,10 @@ impl<'a> Sentence<'a> {
             let rule = Automation::AddRule(RuleWords::Exact(self.text));
             return Some(Understanding::Automate(rule, Trust::Plain));
         }
+        // The 5 of "rises by 5" is no threshold.
+        if has(&self.tokens, &[By]) {
+            return None;
+        }
         let finer = Some(self.finer()).filter(|finer| finer.tokens.len() <= MOST_TOKENS)?;
         for read in [Reader::routine, Reader::managing, Reader::plan] {
             let mut reader = Reader {

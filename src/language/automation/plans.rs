@@ -131,7 +131,7 @@ impl<'a> Reader<'_, 'a> {
     /// Sorts the tokens of `part`. `None` if it has a condition that cannot be read.
     pub(super) fn parts(&self, part: Range<usize>) -> Option<Parts<'a>> {
         let mut parts = Parts::default();
-        let (mut place, mut follows_time) = (part.start, false);
+        let (mut place, mut follows_time, mut left_out) = (part.start, false, 0);
         while let Some(rest @ [token, after @ ..]) = self.tokens.get(place..part.end) {
             let has_order = parts.order.iter().any(|place| !self.is_padding_at(*place));
             let is_a_threshold = token.is(&[Above, Below])
@@ -164,6 +164,12 @@ impl<'a> Reader<'_, 'a> {
                     }
                     length = end - place;
                 }
+                Word(Except | But | Not)
+                    if has_order && self.excepts_a_time(place, follows_time) =>
+                {
+                    let (taken, days) = days_left_out(after)?;
+                    (length, left_out) = (1 + taken, left_out | days);
+                }
                 Word(Cooldown) => {
                     let links = after
                         .iter()
@@ -195,7 +201,23 @@ impl<'a> Reader<'_, 'a> {
             }
             (place, follows_time) = (place + length, false);
         }
+        if left_out != 0 {
+            parts.time.leave_out(left_out)?;
+        }
         Some(parts)
+    }
+
+    /// Whether the word at `place` takes a time out, as in "every day but Sunday". That of "but only on Sundays" does not.
+    fn excepts_a_time(&self, place: usize, follows_time: bool) -> bool {
+        let (takes_out, rest) = match self.rest(place) {
+            [Word(But), Word(Not), rest @ ..] | [Word(Except | Not), rest @ ..] => (true, rest),
+            [_, rest @ ..] => (
+                follows_time && rest.first().is_some_and(|next| !next.is(&[On, At, In])),
+                rest,
+            ),
+            [] => return false,
+        };
+        takes_out && TimeWords::default().take_all(rest) > 0
     }
 
     /// Takes the piece of a time that `rest` begins with, at `place`, unless its words belong to the order.
@@ -547,6 +569,31 @@ impl<'a> Reader<'_, 'a> {
         };
         // "Heater on, and tell me when it's 20" wants the heater now.
         (is_alone || follows_condition) && tests.any(is_to_come)
+    }
+}
+
+/// The days of the week that `tokens` begin with: their count of tokens, and a bit for each. Any other time gives `None`.
+fn days_left_out(tokens: &[Token]) -> Option<(usize, u8)> {
+    let (mut time, mut taken) = (TimeWords::default(), 0);
+    loop {
+        let rest = tokens.get(taken..)?;
+        let joints = rest
+            .iter()
+            .take_while(|it| it.is(&[Not, On, And, Or]) || **it == Token::Comma)
+            .count();
+        let mut more = time.clone();
+        match more.take(rest.get(joints..)?, false) {
+            Some(length)
+                if more.clocks.is_empty() && more.part.is_none() && !more.needs_a_rule() =>
+            {
+                (time, taken) = (more, taken + joints + length)
+            }
+            _ => break,
+        }
+    }
+    match time.days {
+        Days::Week(days) => Some((taken, days)),
+        _ => None,
     }
 }
 

@@ -286,8 +286,14 @@ impl<'a> Reader<'_, 'a> {
                 }
             });
             prefer(&mut found, &is_meant);
-            // A bare "it" is the weather, or the room.
-            prefer(&mut found, &|device| !is_felt && device.is_temperature());
+            // A bare "it" is the weather or the room, but in "fill the tank when it is below 20" it may be the tank.
+            let is_spoken_of = |device: &Device| {
+                let mut terms = self.tokens.iter().filter_map(Token::term);
+                terms.any(|term| roles(term, device) & !DESCRIBED != 0)
+            };
+            prefer(&mut found, &|device| {
+                !is_felt && (device.is_temperature() || is_spoken_of(device))
+            });
         }
 
         let keys: Vec<&str> = words.subject.iter().map(|term| term.key.as_str()).collect();

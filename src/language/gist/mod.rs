@@ -24,7 +24,7 @@ use nouns::Nouns;
 /// The probability from which the model's action is carried out.
 pub const SURE: f32 = 0.6;
 /// That from which it is carried out if a local language model chooses the same.
-pub const LIKELY: f32 = 0.3;
+pub const LIKELY: f32 = 0.5;
 /// No order is longer, and the model has seen hardly any sentence that is.
 const MOST_TOKENS: usize = 28;
 
@@ -112,6 +112,8 @@ impl<'a> Sentence<'a> {
             && !is_for_later(tokens)
             && !tokens.iter().enumerate().any(is_barred)
             && !self.states_a_limit()
+            && !self.is_twice_less()
+            && !self.has_listed("errand")
     }
 
     /// Whether it begins like "have the pump run" or "can the light be dimmed", and so only looks like a question.

@@ -56,6 +56,15 @@ impl Sentence<'_> {
                     Token::Word(mark @ (All | Light | Here)) => target.marks.push(*mark),
                     Token::Word(Every) => target.marks.push(All),
                     Token::RawPin(_) => return None,
+                    // "Stop by the pump", "close to the heater".
+                    Token::Word(Start | Stop | Open | Close | Lock)
+                        if matches!(
+                            tokens.get(place + 1..),
+                            Some([Token::Word(In | To | At), Token::Word(The), ..])
+                        ) && place == 0 =>
+                    {
+                        return None;
+                    }
                     // The "sounds" of "stop making sounds" must not get lost.
                     Token::Word(Is)
                         if place > 0
@@ -93,7 +102,22 @@ impl Sentence<'_> {
         };
         let is_named = is_any(&|term, device| vocabulary.stands_for(term, device));
         let is_lit = target.marks.contains(&Light);
-        let sort = if is_any(&|term, device| vocabulary.is_its_product(term, device)) {
+        // In "the coffee machine", the machine is spoken of and not its product.
+        let is_asked_for = |term: &Term, device: &Device| {
+            let mut places = target
+                .terms
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| *it == term);
+            let is_a_noun = |next: &Term| {
+                next.preposition == term.preposition
+                    && vocabulary.is_among("padding", next)
+                    && vocabulary.stands_for(next, device)
+            };
+            vocabulary.is_its_product(term, device)
+                && places.any(|(place, _)| !target.terms.get(place + 1).is_some_and(is_a_noun))
+        };
+        let sort = if is_any(&is_asked_for) {
             Sort::Product
         } else if is_any(&|term, it| vocabulary.stands_for(term, it) && vocabulary.is_light(it))
             || !is_named && (is_lit || is_felt)
@@ -109,6 +133,17 @@ impl Sentence<'_> {
         let roams = || {
             is_any(&|term, it| vocabulary.stands_for(term, it) && vocabulary.is_a("roaming", it))
         };
+        // "Make room for the heater" is about something else.
+        let noun = target.terms.iter().find(|term| {
+            self.devices
+                .settable()
+                .any(|it| vocabulary.stands_for(term, it))
+        });
+        if sort != Sort::Product
+            && noun.is_some_and(|it| matches!(it.preposition, Some(For | In | At)))
+        {
+            return None;
+        }
         if has_lead && sort == Sort::Other && !roams() {
             return None;
         }

@@ -2,7 +2,7 @@
 
 use crate::devices::Device;
 use crate::language::Trust;
-use crate::language::lexicon::Meaning::{For, In};
+use crate::language::lexicon::Meaning::{For, In, On};
 use crate::language::order::TargetWords;
 use crate::language::sentence::Sentence;
 use crate::language::target::DeviceMatch;
@@ -63,6 +63,15 @@ impl Vocabulary {
         if self.is_among("padding", term) || self.is_among("here", term) {
             return true;
         }
+        // "Stop buying coffee" is not "stop the coffee".
+        if term.preposition.is_none()
+            && place == 0
+            && !self.is_light(device)
+            && !self.is_among("place", term)
+            && self.lexicon.strip("activity", &term.text).is_some()
+        {
+            return false;
+        }
         // Whether a later word of the same phrase passes `test`.
         let leads_to = |test: &dyn Fn(&Term) -> bool| {
             let mut phrase = after
@@ -76,6 +85,8 @@ impl Vocabulary {
         let is_where_or_why = || {
             self.is_among("place", term)
                 || (matches!(term.preposition, Some(For | In))
+                    && self.lexicon.strip("activity", &term.text).is_none()
+                    && self.lexicon.list("learned").next().is_some()
                     || leads_to(&|it| self.is_among("here", it)))
                     && is_harmless()
         };
@@ -85,7 +96,10 @@ impl Vocabulary {
         let says_all = || self.says_all_of(terms, device);
 
         if self.is_light(device) {
-            self.is_among("fixture", term) && says_all()
+            // "Put the lamp on the table" switches nothing.
+            self.is_among("fixture", term)
+                && !matches!(term.preposition, Some(In | On))
+                && says_all()
                 || is_alone
                     && says_all()
                     && (self.is_among("fitting", term)

@@ -197,6 +197,12 @@ impl<'s, 'a> Resolver<'s, 'a> {
         {
             self.lower(Trust::Doubtful);
         }
+        if devices
+            .iter()
+            .any(|device| self.may_run_too_long(order, device))
+        {
+            self.lower(Trust::Doubtful);
+        }
         let mut order = order.clone();
         for device in &devices {
             let mut found = value(&order, device, self.sentence);

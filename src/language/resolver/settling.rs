@@ -6,7 +6,7 @@ use crate::language::Trust;
 use crate::language::lexicon::Meaning::*;
 use crate::language::order::ParsedOrder;
 use crate::language::target::DeviceMatch;
-use crate::language::tokens::Term;
+use crate::language::tokens::{Term, Token, has};
 
 impl<'a> Resolver<'_, 'a> {
     /// Those of several `rivals` that their present values single out, and whether they are a group.
@@ -40,6 +40,38 @@ impl<'a> Resolver<'_, 'a> {
         let is_group = if stops { is_a_job } else { is_plural };
         let is_settled = running.len() == 1 && !(stops && is_plural) || is_group;
         (is_settled && !running.is_empty()).then_some((running, is_group))
+    }
+
+    /// Whether the order would start the device, with words that may ask for less than that.
+    pub(super) fn may_run_too_long(&self, order: &ParsedOrder, device: &Device) -> bool {
+        let (sentence, vocabulary) = (self.sentence, self.sentence.vocabulary);
+        if !device.kind.is_held() || vocabulary.is_light(device) || self.puts_to_rest(order, device)
+        {
+            return false;
+        }
+        if order.hold.is_some() {
+            // "Make the watering two minutes" may be about a schedule.
+            return order.opener == Some(Verb)
+                && order.states.is_empty()
+                && !order.has_number()
+                && !has(&sentence.tokens, &[For]);
+        }
+        let has_an_end = sentence
+            .finer()
+            .tokens
+            .windows(2)
+            .any(|pair| pair == [Token::Word(For), Token::Word(Today)]);
+        let lacks_its_dose = device.dosing.is_some()
+            && order.measured.is_none()
+            && order
+                .target
+                .terms
+                .first()
+                .is_some_and(|verb| vocabulary.is_among("dosing", verb));
+        // "Let the pump run again" may only end its hold.
+        let may_release = order.opener == Some(Want)
+            && (sentence.present)(device).is_some_and(|it| it.guarding.held.is_some());
+        has_an_end || lacks_its_dose || may_release
     }
 
     /// The devices of an order that tells only their sort, like "darker", "make it 21 degrees" or "add 5 ml".
