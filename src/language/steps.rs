@@ -41,6 +41,8 @@ impl Sentence<'_> {
                 Open | Close if opens => direction = Some(*state == Open),
                 // "On brighter" is just "on" for a light that is off.
                 On if says(Up) && self.value_of(device).is_some_and(|it| it.level() > 0) => {}
+                // "Cut the fan down."
+                Stop if says(Down) && device.kind.is_percent() => {}
                 Down | Vague | More | Less => {}
                 _ => return None,
             }

@@ -108,8 +108,9 @@ fn words_that_only_look_like_an_order_switch_nothing() {
         make it less dark | make the light less dim | fan less slow | put down the light | back the fan off a bit => waits
         i need a new tea maker | make room for the tea maker | get me a tea from the kiosk | send anna a tea | stop buying tea => waits
         pump on for the day | heater on for the night | unlock the front door for the night | dose calcium | take a 5 ml dose => waits
-        make the pump 2 minutes => waits
-        cut back the fan => set fan 40
+        make the pump 2 minutes | can you check whether the night heater is on? | almost close the vent => waits
+        ease off the fan | turn the light over | give me some soft toned light | i want tea with you => waits
+        cut back the fan | cut the fan down => set fan 40
         close the vent some => set vent 70
         lock the front door for the night => set bolt on
         tank is overflowing stop the pump => set pump off

@@ -95,6 +95,8 @@ impl<'a> Sentence<'a> {
                 let is_participle = tokens.get(place + 1).is_some_and(|next| next.is(&[Claim]));
                 !is_participle || !wishes(place) && !self.has_listed("passive")
             }
+            // "Check whether it is on" asks, and "get me a coffee" does not.
+            Token::Word(Show) => !tokens.get(place + 1).is_some_and(|next| next.is(&[Want])),
             Token::Term(term) => !term.known && self.vocabulary.is_among("colour", term),
             _ => {
                 token.is(&BARRING)
@@ -191,7 +193,25 @@ impl<'a> Sentence<'a> {
         let is_vague = says(&[Vague, More, Less])
             && !matches!(action, Action::Up | Action::Down)
             && nouns.sort != model::Sort::Product;
-        if is_opposed || is_vague || says(&[Toggle, Press, Low, Partly]) {
+        // "Ease off the fan" and "turn the lamp over" are no orders to switch.
+        let has_state = says(&[
+            On, Off, Out, Up, Down, More, Less, Start, Stop, Open, Close, Lock, Unlock, Power,
+            Enough, State, Claim, Past,
+        ]);
+        let is_by_hand = says(&[Move]) && says(&[On, Off, Out])
+            || tokens
+                .last()
+                .is_some_and(|last| last.is(&[In, To, At, For, Of]));
+        // With no such word, an unknown one may say what sort of light is wanted.
+        let is_unclear = !has_state
+            && nouns.sort == model::Sort::Light
+            && nouns.target.terms.iter().any(|it| {
+                !it.known
+                    && !self.vocabulary.is_among("place", it)
+                    && !self.vocabulary.is_among("here", it)
+            });
+        if is_opposed || is_vague || is_by_hand || is_unclear || says(&[Toggle, Press, Low, Partly])
+        {
             return None;
         }
         // Only a thing that opens or locks takes the very word. "Close the light" is off.

@@ -65,10 +65,14 @@ impl Sentence<'_> {
                     {
                         return None;
                     }
-                    // The "sounds" of "stop making sounds" must not get lost.
+                    // "Coffee with you."
+                    Token::Word(Subject) if place > 0 && tokens.get(place - 1)?.is(&[In, On]) => {
+                        return None;
+                    }
+                    // Neither the "is" of "the pump is on" nor the "sounds" of "stop making sounds" may get lost.
                     Token::Word(Is)
                         if place > 0
-                            && self.starts_as_an_order()
+                            && (self.starts_as_an_order() || !target.terms.is_empty())
                             && !self.has_listed("passive") =>
                     {
                         return None;

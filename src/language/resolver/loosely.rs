@@ -98,7 +98,7 @@ impl Vocabulary {
         if self.is_light(device) {
             // "Put the lamp on the table" switches nothing.
             self.is_among("fixture", term)
-                && !matches!(term.preposition, Some(In | On))
+                && (!matches!(term.preposition, Some(In | On)) || leads_to(&|_| true))
                 && says_all()
                 || is_alone
                     && says_all()
@@ -107,7 +107,9 @@ impl Vocabulary {
                         || describes_it() && is_harmless())
         } else if terms.iter().any(|it| self.is_its_product(it, device)) {
             // "A large cup of black coffee."
-            is_served(term) || !term.known && leads_to(&is_served) || is_alone && is_where_or_why()
+            is_served(term)
+                || !term.known && !self.is_among("calendar", term) && leads_to(&is_served)
+                || is_alone && is_where_or_why()
         } else if self.is_a("socket", device) {
             // People call a socket after its maker, or after what is plugged into it.
             is_alone && says_all() && (is_where_or_why() || describes_it())
