@@ -260,7 +260,7 @@ fn a_bots_schedule_runs_as_that_bot_and_others_do_not_see_it() {
         manage("remove"),
         say("None."),
     ]);
-    ask_bot(&home, "gardener", "drop all schedules")["reply"].has("no schedule 1");
+    ask_bot(&home, "gardener", "tidy up after the poet")["reply"].has("no schedule 1");
     model.requests()[3].body.lacks("an ode").lacks("Roses");
     home.write(
         "config.toml",

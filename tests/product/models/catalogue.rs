@@ -30,7 +30,7 @@ fn every_provider_of_the_catalogue_answers_with_the_key_from_its_variable() {
             .last()
             .map_or("PINWARD_API_KEY".into(), Text::text);
         let home = Home::new(&(model.section(&name) + own)).with_variable(&variable, "the-key");
-        assert_eq!(home.ask("hi")["via"], name);
+        assert_eq!(home.ask("tell me a joke")["via"], name);
         let request = &model.requests()[0];
         json!(request.headers).has("the-key");
         assert_eq!(

@@ -159,7 +159,7 @@ fn on_a_desktop_every_page_works_the_keyboard_is_enough_and_markup_stays_text() 
     browser.see("[data-device=soil] .figure", "41");
     browser.click("[data-device=soil] .opener", "");
     browser.see("[data-device=soil] .chart", "highest 41%");
-    browser.fill("#message", &format!("{MARKUP} what is this?{ENTER}"));
+    browser.fill("#message", &format!("<i>tell</i> me a joke{ENTER}"));
     browser.see(".said", MARKUP);
     browser.fill("#message", &format!("/help{ENTER}"));
     browser.see(".said dt", "/estop");
