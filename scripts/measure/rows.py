@@ -18,8 +18,8 @@ Figures = Iterator[tuple[str, float]]
 
 IDLE_SECONDS = 30
 TIMEOUT_SECONDS = 2
-# An order that the grammar cannot read, so that a small model gets its longest prompt.
-ORDER = "schalte bitte den Lüfter ein, es wird stickig"
+# An order that the reader cannot read, so that a small model is asked to pick a change.
+ORDER = "it is stuffy, could you give the fan a spin"
 
 
 def turn(home: Installation, model: Model, watch: Callable[[int], None] | None = None) -> tuple[float, float]:
