@@ -59,7 +59,9 @@ fn on_demand_it_starts_for_a_request_and_stops_when_idle_or_no_longer_wanted() {
     home.run("doctor").exits(0);
     assert!(await_server(&home, "stopped", 0)["pid"].is_null());
     // Small talk has a short prompt. The server runs at a low priority, and reading tools would take it minutes here.
-    assert_eq!(home.ask("name a river in Spain")["via"], "llamacpp");
+    let asking = home.start(&["agent", "--json", "-m", "name a river in Spain"]);
+    await_server(&home, "ready", 0);
+    assert_eq!(asking.finish().json()["via"], "llamacpp");
     assert_eq!(await_server(&home, "stopped", 0)["crashes"], 0);
 
     home.write("config.toml", format!("board = 'sim'\n{}", section("")));
